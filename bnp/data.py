@@ -1,0 +1,106 @@
+"""Published data sets: checksummed files from the authors' repositories, read into tables."""
+
+import builtins
+import hashlib
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+from platformdirs import user_cache_path
+
+from bnp import registry
+from bnp.errors import InputError
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Where a data set's files are published, and how to read them.
+
+    Attributes:
+        description: The task, the sample and the models that it suits.
+        citation: Whom to credit, and the licence.
+        folder: The name of its folder under `BNP_DATA` and in the download cache.
+        url: The address that a file's name is appended to.
+        files: The SHA-256 of each file, by name.
+        read: From the folder to its tables: `trials`, and any side tables.
+    """
+
+    description: str
+    citation: str
+    folder: str
+    url: str
+    files: Mapping[str, str]
+    read: Callable[[Path], dict[str, pd.DataFrame]]
+
+
+def list() -> builtins.list[dict[str, object]]:
+    """Each data set's name, description and citation, and whether it is on this machine."""
+    return [
+        {
+            "name": name,
+            "present": is_present(name),
+            "description": registry.datasets.get(name).description,
+            "citation": registry.datasets.get(name).citation,
+        }
+        for name in registry.datasets.names()
+    ]
+
+
+def is_present(name: str) -> bool:
+    """Whether `get` would work without a download."""
+    dataset = registry.datasets.get(name)
+    return all((_folder(dataset) / file).is_file() for file in dataset.files)
+
+
+def get(name: str) -> dict[str, pd.DataFrame]:
+    """A data set's tables, from the folder in `BNP_DATA` if it is there, or else downloaded once."""
+    dataset: Dataset = registry.datasets.get(name)
+    folder = _folder(dataset)
+    for file, checksum in dataset.files.items():
+        path = folder / file
+        if path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == checksum:
+            continue
+        if folder != _cache(dataset):
+            raise InputError(
+                f"{path} is missing or differs from the published file. Restore it from "
+                f"{dataset.url}{file}, or unset BNP_DATA to download the data set."
+            )
+        _download(dataset, file)
+    return dataset.read(folder)
+
+
+def export(name: str, out: str | os.PathLike[str]) -> builtins.list[Path]:
+    """Write a data set's trials to `out` as CSV, with its side tables beside it."""
+    from bnp.io.tables import write_tables
+
+    return write_tables(get(name), out)
+
+
+def _cache(dataset: Dataset) -> Path:
+    return Path(os.environ.get("BNP_CACHE") or user_cache_path("bnp")) / "data" / dataset.folder
+
+
+def _folder(dataset: Dataset) -> Path:
+    root = os.environ.get("BNP_DATA")
+    if root and (Path(root).expanduser() / dataset.folder).is_dir():
+        return Path(root).expanduser() / dataset.folder
+    return _cache(dataset)
+
+
+def _download(dataset: Dataset, file: str) -> None:
+    import pooch
+
+    address = dataset.url + file
+    try:
+        pooch.retrieve(address, f"sha256:{dataset.files[file]}", file, _cache(dataset))
+    except ValueError:
+        raise InputError(
+            f"{address} does not have the published checksum; it was not kept."
+        ) from None
+    except OSError as error:
+        raise InputError(
+            f"{address} could not be downloaded ({type(error).__name__}). Without a connection, "
+            f"put the files in DIR/{dataset.folder} and set BNP_DATA=DIR."
+        ) from None

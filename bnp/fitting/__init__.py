@@ -1,0 +1,1 @@
+"""The Model contract and everything that derives from it."""

@@ -1,0 +1,174 @@
+"""Find one optimum from several starts, check that it is one, and measure its curvature."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from bnp.fitting.likelihood import Objective
+from bnp.optimize import minimize
+
+_GAIN_LEFT = 1e-3  # An optimum has converged when no probe gains this much log likelihood.
+_RESTARTS = 4
+_BATCH = 8
+
+AT_BOUND = "at bound"
+NOT_IDENTIFIED = "not identified"
+NOT_CONVERGED = "not converged"
+FIXED = "fixed"
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Parameters with standard errors and flags, and the scores there, shaped (person, unit)."""
+
+    values: np.ndarray
+    errors: np.ndarray
+    flags: np.ndarray
+    converged: bool
+    log_likelihood: np.ndarray
+    expected: np.ndarray
+
+
+class _Probe(NamedTuple):
+    loss: Any
+    gradient: Any
+    values: Any
+    slope: Any
+    at_bound: Any
+    log_likelihood: Any
+    expected: Any
+
+
+@eqx.filter_jit
+def _probe_batch(objective: Objective, points: Any, smooth: bool) -> _Probe:
+    def one(u: Any) -> _Probe:
+        if smooth:
+            (loss, scores), gradient = jax.value_and_grad(objective.with_scores, has_aux=True)(u)
+        else:
+            (loss, scores), gradient = objective.with_scores(u), jnp.zeros_like(u)
+        values, slope = jax.jvp(objective.values, (u,), (jnp.ones_like(u),))
+        loss = jnp.where(jnp.isnan(loss), jnp.inf, loss)
+        return _Probe(loss, gradient, values, slope, objective.box.at_bound(u), *scores)
+
+    return jax.lax.map(one, points)
+
+
+@eqx.filter_jit
+def _descend(objective: Objective, start: Any) -> tuple[Any, Any, Any]:
+    return minimize(objective, start)
+
+
+class _Surface:
+    """An objective as the host sees it: two compiled programs, whatever is asked of it."""
+
+    def __init__(self, objective: Objective, smooth: bool) -> None:
+        self.objective, self.smooth = objective, smooth
+        self.free = np.isnan(objective.held)
+        self.axes = np.eye(len(self.free))[self.free]
+        # Without a gradient the surface may be a staircase, so differences must span its steps.
+        self.step = 1e-3 if smooth else 0.05
+
+    def probe(self, points: np.ndarray) -> _Probe:
+        size = _BATCH if self.smooth else 1
+        padded = np.resize(points, (-(-len(points) // size), size, points.shape[1]))
+        batches = [_probe_batch(self.objective, batch, self.smooth) for batch in padded]
+        return _Probe(*(np.concatenate(part)[: len(points)] for part in zip(*batches, strict=True)))
+
+    def gradients(self, points: np.ndarray) -> np.ndarray:
+        if self.smooth:
+            return self.probe(points).gradient[:, self.free]
+        shifted = points[:, None, None] + self.step * np.stack([self.axes, -self.axes])
+        losses = self.probe(shifted.reshape(-1, points.shape[1])).loss.reshape(len(points), 2, -1)
+        return (losses[:, 0] - losses[:, 1]) / (2 * self.step)
+
+    def descend(self, start: np.ndarray) -> tuple[np.ndarray, float]:
+        if self.smooth:
+            point, loss, _ = _descend(self.objective, start)
+            return np.asarray(point), float(loss)
+        from scipy import optimize
+
+        found = optimize.minimize(
+            lambda move: self.probe((start + move @ self.axes)[None]).loss[0],
+            np.zeros(len(self.axes)),
+            method="Nelder-Mead",
+            options={
+                "initial_simplex": 0.3 * np.eye(len(self.axes) + 1, len(self.axes), k=-1),
+                "xatol": 1e-3,
+                "fatol": 1e-5,
+            },
+        )
+        return start + found.x @ self.axes, float(found.fun)
+
+    def derivatives(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The gradient and Hessian in the free coordinates.
+
+        Differences are taken on each side of `point` and not across it, because an optimum
+        often sits on a kink, such as a capacity equal to a set size, whose curvature is no
+        evidence of precision.
+        """
+        offsets = self.step * np.array([2, 1, -1, -2])[:, None, None] * self.axes
+        gradients = self.gradients(np.vstack([point, point + np.vstack(offsets)]))
+        far, near, back, far_back = gradients[1:].reshape(4, len(self.axes), -1)
+        hessian = (far - near + back - far_back) / (2 * self.step)
+        return gradients[0], (hessian + hessian.T) / 2
+
+
+def estimate(
+    objective: Objective, candidates: np.ndarray, starts: int, smooth: bool
+) -> Estimate | None:
+    """Minimise `objective` from the best `starts` of `candidates`; None if it is nowhere finite."""
+    surface = _Surface(objective, smooth)
+    free = surface.free
+    losses = surface.probe(candidates if free.any() else candidates[:1]).loss
+    chosen = [candidates[i] for i in np.argsort(losses)[:starts] if np.isfinite(losses[i])]
+    if not chosen:
+        return None
+    point, hessian, converged = chosen[0], np.empty((0, 0)), True
+    if free.any():
+        with np.errstate(invalid="ignore"):
+            best = min(map(surface.descend, chosen), key=lambda found: found[1])
+            point, hessian, converged = _settle(surface, *best)
+
+    there = _Probe(*(part[0] for part in surface.probe(point[None])))
+    flags = np.where(free, np.where(there.at_bound, AT_BOUND, ""), FIXED).astype(object)
+    inside = free & ~there.at_bound
+    errors = np.full(len(free), np.nan)
+    if converged:
+        spread = np.sqrt(_inverse(hessian[np.ix_(inside[free], inside[free])]).diagonal())
+        errors[inside] = spread * np.abs(there.slope[inside])
+        width = objective.box.upper - objective.box.lower
+        vague = inside & (errors > np.where(np.isfinite(width), width, 20 * objective.box.scale))
+        flags[vague], errors[vague] = NOT_IDENTIFIED, np.nan
+    else:
+        flags[free] = NOT_CONVERGED
+    return Estimate(there.values, errors, flags, converged, there.log_likelihood, there.expected)
+
+
+def _settle(
+    surface: _Surface, point: np.ndarray, loss: float
+) -> tuple[np.ndarray, np.ndarray, bool]:
+    """Probe around an optimum, and descend again for as long as a probe beats it."""
+    for _ in range(_RESTARTS + 1):
+        gradient, hessian = surface.derivatives(point)
+        if not (np.isfinite(gradient).all() and np.isfinite(hessian).all()):
+            break
+        newton = -_inverse(hessian) @ gradient
+        newton /= max(1.0, np.abs(newton).max())
+        joint = np.outer([1, 0.25, 0.05], newton)
+        alone = [np.diag(newton), *(size * np.eye(len(newton)) for size in (0.1, -0.1))]
+        probes = point + np.vstack([joint, *alone]) @ surface.axes
+        losses = surface.probe(probes).loss
+        if loss - losses.min() < _GAIN_LEFT:
+            return point, hessian, True
+        point, loss = surface.descend(probes[losses.argmin()])
+    return point, hessian, False
+
+
+def _inverse(hessian: np.ndarray) -> np.ndarray:
+    """The inverse, in which a direction without positive curvature has a vast variance."""
+    curvatures, directions = np.linalg.eigh(hessian)
+    return (directions / np.maximum(curvatures, 1e-8)) @ directions.T

@@ -1,0 +1,104 @@
+"""The Model contract: an account of one participant's responses."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Array
+from numpyro.distributions import Distribution
+
+from bnp.errors import InputError
+from bnp.io.schema import Schema
+from bnp.settings import Configurable
+
+Params = Mapping[str, Array]
+Prepared = Mapping[str, Any]
+Tables = Mapping[str, pd.DataFrame]
+
+
+@dataclass(frozen=True)
+class Shared:
+    """Marks an entry of `prepare` that has no row for each trial: everyone gets all of it."""
+
+    value: Any
+
+
+class Held(NamedTuple):
+    """The value at which a parameter is held, and why the data cannot estimate it."""
+
+    value: float
+    reason: str
+
+
+class Model(Configurable):
+    """Subclass this, give `schema`, `priors` and `predict`, and add settings as fields.
+
+    Likelihood, simulation and fitting all derive from `predict`. The class's docstring is what
+    `bnp list NAME` shows.
+
+    Attributes:
+        citation: The source of the model.
+        meanings: A few words on each parameter.
+        varies_by: For a parameter with one value for each level of a label column, that column.
+            `predict` then gets the parameter as an array with one value a trial.
+        without_gradient: Parameters in which the likelihood has no useful gradient.
+    """
+
+    citation: ClassVar[str] = ""
+    meanings: ClassVar[Mapping[str, str]] = {}
+    varies_by: ClassVar[Mapping[str, str]] = {}
+    without_gradient: ClassVar[tuple[str, ...]] = ()
+
+    @property
+    @abstractmethod
+    def schema(self) -> Schema:
+        """The columns and side tables that the model reads. A class attribute will do."""
+
+    @abstractmethod
+    def priors(self) -> dict[str, Distribution]:
+        """A scalar, continuous prior for each parameter. Its support gives the bounds."""
+
+    def fixed(self) -> dict[str, float]:
+        """Parameters that are held at a value unless the user frees them."""
+        return {}
+
+    def prepare(self, trials: pd.DataFrame, tables: Tables) -> dict[str, Any]:
+        """Compute, once and on the host, all that no parameter changes.
+
+        `trials` holds everyone's rows, so that work on a stimulus is done once. Return arrays
+        with one row for each row of `trials`, and anything else wrapped in `Shared`. By
+        default these are the numeric columns.
+        """
+        return {
+            str(name): column.to_numpy() for name, column in trials.select_dtypes("number").items()
+        }
+
+    def unidentified(self, prepared: Prepared) -> dict[str, Held]:
+        """Parameters that these trials say nothing about. `prepared` is NumPy, with no padding."""
+        return {}
+
+    @abstractmethod
+    def predict(self, params: Params, prepared: Prepared, key: Array) -> Distribution:
+        """One participant's response distribution, with a batch entry for each scored unit.
+
+        Pure JAX. `prepared` holds that person's rows of `prepare`, padded with copies of the
+        last, and three more arrays: `real` (not padding), `answered` (real, with a response)
+        and `response` (a placeholder where not answered). With `schema.unit` the arrays have
+        the shape (unit, point), and a distribution over whole units must itself leave out the
+        points that are not answered. `key` stays the same throughout a fit.
+        """
+
+    def sample(self, params: Params, prepared: Prepared, key: Array, draw: Array) -> Array:
+        """Simulated responses: `key` is that of `predict`, and `draw` picks the responses."""
+        return self.predict(params, prepared, key).sample(draw)
+
+    def expected(self, distribution: Distribution) -> Array:
+        """The point prediction that is set beside each response."""
+        return distribution.mean
+
+    def design(self, n_trials: int, rng: np.random.Generator) -> dict[str, pd.DataFrame]:
+        """A default experiment for one person: `trials` without responses, and side tables."""
+        raise InputError("This model has no design of its own. Give one with --design FILE.")

@@ -1,0 +1,121 @@
+"""Simulate participants from a model."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import equinox as eqx
+import jax
+import numpy as np
+import pandas as pd
+
+from bnp import registry
+from bnp.errors import InputError, NumericalError
+from bnp.fitting.model import Model
+from bnp.fitting.parameters import Layout, Parameters
+from bnp.fitting.people import People, Person, Trials, over_people
+from bnp.io.sheet import Source
+from bnp.io.tables import read_experiment, spell_choices, write_tables
+from bnp.runtime import double_precision, map_on_cores, seed_for
+from bnp.settings import configure
+
+MAX_ROWS = 10_000_000
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """Simulated `trials` and side `tables` for `fit`, and each person's true `parameters`."""
+
+    trials: pd.DataFrame
+    tables: dict[str, pd.DataFrame]
+    parameters: pd.DataFrame
+
+    def write(self, path: str | os.PathLike[str]) -> list[Path]:
+        """Write the trials to `path`, and the other tables beside it, where `fit` finds them."""
+        truth = self.parameters.reset_index()
+        return write_tables({"trials": self.trials, **self.tables, "parameters": truth}, path)
+
+
+@double_precision()
+def simulate(
+    model: str | Model,
+    *,
+    participants: int = 10,
+    trials: int = 200,
+    design: Source | None = None,
+    tables: Mapping[str, Source] | None = None,
+    columns: Mapping[str, str] | None = None,
+    settings: Mapping[str, Any] | None = None,
+    fix: Mapping[str, float] | None = None,
+    free: Iterable[str] = (),
+    seed: int = 0,
+) -> Simulation:
+    """Draw each participant's free parameters from the priors, and then their responses.
+
+    Args:
+        model: A registered name or a `Model`.
+        participants, trials: The size of the model's own design, which everyone is given.
+        design: Your own trial table instead, with its own participants. Responses are ignored.
+        tables, columns, settings: As in `fit`.
+        fix: Parameters that everyone shares, with their values.
+        free: Parameters to draw although the model holds them by default.
+        seed: Picks the design, the parameters and the responses.
+    """
+    chosen: Model = configure(registry.models, model, settings)
+    if design is None:
+        if tables:
+            raise InputError("Side tables need trials that refer to them. Give --design FILE too.")
+        design, tables = _default_design(chosen, participants, trials, seed)
+    experiment = read_experiment(chosen.schema, design, tables, columns, responses=False)
+    people = People(chosen, experiment, seed)
+    parameters = Parameters(chosen, people, fix or {}, [free] if isinstance(free, str) else free)
+    responses = np.empty(len(experiment.trials))
+
+    def play(person: Person) -> np.ndarray:
+        drawn = np.asarray(parameters.layout.draw(chosen, seed_for(seed, person.name, "truth"), 1))[
+            0
+        ]
+        held, _ = parameters.held([person], drawn)
+        values = np.where(np.isnan(held), drawn, held)
+        sampled = _sample(chosen, parameters.layout, values, people.padded([person]))
+        responses[person.rows[person.real]] = person.unpad(np.asarray(sampled)[0])
+        return values
+
+    truth = map_on_cores(play, people.everyone, "Simulating")
+    if not np.isfinite(responses).all():
+        raise NumericalError("The model gave responses that are not finite. Check its parameters.")
+    table = experiment.trials.assign(**{chosen.schema.response.name: responses})
+    names = pd.Index([person.name for person in people.everyone], name="participant")
+    return Simulation(
+        spell_choices(table, chosen.schema).reset_index(drop=True),
+        {name: side.reset_index(drop=True) for name, side in experiment.tables.items()},
+        pd.DataFrame(truth, names, parameters.labels),
+    )
+
+
+def _default_design(
+    model: Model, participants: int, trials: int, seed: int
+) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
+    if min(participants, trials) < 1 or participants * trials > MAX_ROWS:
+        raise InputError(
+            f"{participants} participants of {trials} trials cannot be simulated: both must be "
+            f"at least 1, and their product at most {MAX_ROWS:,}."
+        )
+    tables = model.design(trials, np.random.default_rng(seed_for(seed, "design")))
+    one = tables.pop("trials")
+    if model.schema.unit is None and "trial" not in one:
+        one = one.assign(trial=np.arange(1, len(one) + 1))
+    names = pd.DataFrame({"participant": [f"p{n + 1:02}" for n in range(participants)]})
+    return names.merge(one, how="cross"), tables
+
+
+@eqx.filter_jit
+def _sample(model: Model, layout: Layout, values: np.ndarray, trials: Trials) -> jax.Array:
+    def one(person: Trials, key: jax.Array) -> jax.Array:
+        params = layout.unpack(model, values, person)
+        # Apart from `key`, so that a fit with the same seed does not know the responses' noise.
+        return model.sample(params, person, key, jax.random.fold_in(key, 2**31))
+
+    return over_people(one, trials)

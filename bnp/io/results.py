@@ -1,0 +1,59 @@
+"""Save and load results as netCDF. A file holds only arrays and text, so it opens anywhere."""
+
+import os
+from pathlib import Path
+
+import pandas as pd
+import xarray as xr
+
+import bnp
+from bnp.errors import InputError
+from bnp.io.files import write_atomically
+
+FORMAT_VERSION = 1
+
+
+def new_result(kind: str, groups: dict[str, xr.Dataset], **attrs: str | float) -> xr.DataTree:
+    """A result that `save` accepts, stamped with its kind and the format's version."""
+    stamp = {"bnp_format": FORMAT_VERSION, "bnp_version": bnp.__version__, "kind": kind}
+    return xr.DataTree.from_dict({"/": xr.Dataset(attrs=stamp | attrs), **groups})
+
+
+def from_frame(frame: pd.DataFrame, dimension: str) -> xr.Dataset:
+    """A table as a group of a result."""
+    return xr.Dataset({name: (dimension, column.to_numpy()) for name, column in frame.items()})
+
+
+def to_frame(group: xr.DataTree) -> pd.DataFrame:
+    """The inverse of `from_frame`."""
+    return pd.DataFrame({name: column.to_numpy() for name, column in group.data_vars.items()})
+
+
+def save(result: xr.DataTree, path: str | os.PathLike[str]) -> None:
+    """Write a fit or a study. If that fails, a file already at `path` is left as it was."""
+    if not isinstance(result, xr.DataTree) or "bnp_format" not in result.attrs:
+        raise InputError("Only a result of bnp.fit, bnp.run or bnp.load can be saved.")
+    with write_atomically(path) as draft:
+        try:
+            result.to_netcdf(draft, engine="h5netcdf")
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{path} was not written: {error}") from error
+
+
+def load(path: str | os.PathLike[str]) -> xr.DataTree:
+    """Read a saved result into memory. The model or study that made it need not be installed."""
+    if not Path(path).is_file():
+        raise InputError(f"{path}: no such file.")
+    try:
+        result = xr.load_datatree(path, engine="h5netcdf")
+    except (OSError, ValueError):
+        raise InputError(f"{path} is not a netCDF result, or it is damaged.") from None
+    version = result.attrs.get("bnp_format")
+    if version is None:
+        raise InputError(f"{path} is a netCDF file, but bnp did not write it.")
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}. "
+            "Upgrade bnp to open it."
+        )
+    return result

@@ -1,0 +1,107 @@
+"""The one optimiser driver: L-BFGS in coordinates that make bounds disappear."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jaxtyping import Array, Bool, Float
+from numpyro.distributions import Distribution
+
+Vector = Float[Array, " parameter"]
+
+_MARGIN = 1e-9  # Keeps values off open bounds, where a log density is infinite.
+
+
+class Box(eqx.Module):
+    """A map from free coordinates u onto bounded values.
+
+    An interval is covered by (1 + sin u) / 2, on a log scale if it is positive, and a half line
+    by cosh u − 1. Unlike a sigmoid these reach a bound at a finite u, so an optimum there is
+    found as fast as any other, and no flat tail passes for convergence. `scale` is the typical
+    size of a value whose range is infinite.
+    """
+
+    lower: Any
+    upper: Any
+    scale: Any
+
+    @classmethod
+    def around(cls, priors: Iterable[Distribution], scale: Any = 1.0) -> "Box":
+        """The box that the supports of `priors` span, one coordinate for each scalar."""
+        ends = [
+            [
+                np.broadcast_to(getattr(prior.support, end, default), prior.batch_shape).ravel()
+                for end, default in (("lower_bound", -np.inf), ("upper_bound", np.inf))
+            ]
+            for prior in priors
+        ]
+        lower, upper = np.concatenate([np.empty((2, 0)), *ends], axis=1)
+        return cls(lower, upper, np.broadcast_to(scale, lower.shape))
+
+    def _parts(self) -> tuple[Array, ...]:
+        below, above = jnp.isfinite(self.lower), jnp.isfinite(self.upper)
+        interval = below & above
+        logged = interval & (self.lower > 0)
+        start = jnp.where(interval, self.lower, 0.0)
+        stop = jnp.where(interval, self.upper, 1.0)
+        start, stop = (
+            jnp.where(logged, jnp.log(jnp.where(logged, end, 1)), end) for end in (start, stop)
+        )
+        edge = jnp.where(below, self.lower, jnp.where(above, self.upper, 0.0))
+        return interval, logged, start, stop - start, below ^ above, edge, jnp.where(below, 1, -1)
+
+    def values(self, u: Vector) -> Vector:
+        """The bounded values at `u`."""
+        interval, logged, start, width, half, edge, direction = self._parts()
+        inside = start + width * (0.5 + (0.5 - _MARGIN) * jnp.sin(u))
+        inside = jnp.where(logged, jnp.exp(jnp.where(logged, inside, 0)), inside)
+        beyond = edge + direction * self.scale * (jnp.cosh(jnp.where(half, u, 0)) - 1 + _MARGIN)
+        return jnp.where(interval, inside, jnp.where(half, beyond, self.scale * u))
+
+    def coordinates(self, values: Vector) -> Vector:
+        """A `u` for `values`, moved just inside the bounds, where the gradient is not zero."""
+        interval, logged, start, width, half, edge, direction = self._parts()
+        inside = jnp.where(logged, jnp.log(jnp.where(logged, values, 1)), values)
+        angle = jnp.arcsin(jnp.clip(2 * (inside - start) / width - 1, -0.999, 0.999))
+        reach = jnp.arccosh(1 + jnp.maximum(direction * (values - edge) / self.scale, 1e-6))
+        return jnp.where(interval, angle, jnp.where(half, reach, values / self.scale))
+
+    def at_bound(self, u: Vector) -> Bool[Array, " parameter"]:
+        """Whether each value is within 0.01% of its range (or scale) from a bound."""
+        interval, _, _, _, half, _, _ = self._parts()
+        return jnp.where(interval, jnp.abs(jnp.sin(u)) > 1 - 2e-4, half & (jnp.cosh(u) < 1 + 1e-4))
+
+
+def minimize(
+    loss: Callable[[Vector], Array], start: Vector, tolerance: float = 1e-8, max_steps: int = 300
+) -> tuple[Vector, Array, Array]:
+    """Run L-BFGS from `start`; pure JAX.
+
+    Returns:
+        The best point, its loss (infinite if no finite one was met), and whether the run ended
+        because three steps in a row each gained less than `tolerance`.
+    """
+    search = optax.scale_by_zoom_linesearch(max_linesearch_steps=15, initial_guess_strategy="one")
+    optimiser = optax.lbfgs(linesearch=search)
+    value_and_grad = optax.value_and_grad_from_state(loss)
+
+    def step(carry: tuple) -> tuple:
+        point, best, state, stalls, steps = carry
+        value, grad = value_and_grad(point, state=state)
+        update, state = optimiser.update(grad, state, point, value=value, grad=grad, value_fn=loss)
+        reached = optax.tree.get(state, "value")
+        # A failed line search may end uphill or on NaN. That ends the run where it stood.
+        downhill = reached <= value
+        stalls = jnp.where(value - reached > tolerance, 0, jnp.where(downhill, stalls + 1, 3))
+        best = jnp.where(downhill, reached, value)
+        return jnp.where(downhill, point + update, point), best, state, stalls, steps + 1
+
+    first = (start, jnp.array(jnp.inf, start.dtype), optimiser.init(start), 0, 0)
+    point, best, _, stalls, _ = jax.lax.while_loop(
+        lambda carry: (carry[3] < 3) & (carry[4] < max_steps), step, first
+    )
+    return point, jnp.where(jnp.isfinite(best), best, jnp.inf), stalls >= 3

@@ -1,0 +1,1 @@
+"""Case studies, published data sets, the report and the command line."""

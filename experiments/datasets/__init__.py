@@ -1,0 +1,1 @@
+"""Loaders that turn published files into tables that the models read."""

@@ -1,0 +1,1 @@
+"""The case studies that `bnp run` offers."""

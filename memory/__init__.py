@@ -1,0 +1,1 @@
+"""Structure carried from trial to trial: short-term memory."""

@@ -1,0 +1,1 @@
+"""Structure seen in a scene: numerosity and change detection."""
