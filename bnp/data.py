@@ -55,7 +55,7 @@ def is_present(name: str) -> bool:
 
 
 def get(name: str) -> dict[str, pd.DataFrame]:
-    """A data set's tables, from the folder in `BNP_DATA` if it is there, or else downloaded once."""
+    """A data set's tables, from the folder in `BNP_DATA` if it is there, or downloaded once."""
     dataset: Dataset = registry.datasets.get(name)
     folder = _folder(dataset)
     for file, checksum in dataset.files.items():
@@ -92,6 +92,13 @@ def _folder(dataset: Dataset) -> Path:
 def _download(dataset: Dataset, file: str) -> None:
     import pooch
 
+    try:
+        _cache(dataset).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"{_cache(dataset)} could not be made ({error.strerror}). Set BNP_CACHE to a folder "
+            "that you can write to."
+        ) from None
     address = dataset.url + file
     try:
         pooch.retrieve(address, f"sha256:{dataset.files[file]}", file, _cache(dataset))

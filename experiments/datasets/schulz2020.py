@@ -23,7 +23,8 @@ _FIRST_COMPOSITIONAL = 20
 def read(folder: Path) -> dict[str, pd.DataFrame]:
     """`trials` (one row a point, in the order drawn), `displays`, and each kind in `patterns`."""
     heights = pd.read_csv(folder / "list.csv", index_col=0).rename(columns=int)
-    displays = heights.rename(index=str).stack().rename_axis(["display", "x"]).reset_index(name="y")
+    wide = heights.rename(index=str).rename_axis(index="display", columns="x")
+    displays = pd.DataFrame({"y": wide.stack()}).reset_index()
     kind = np.where(heights.index >= _FIRST_COMPOSITIONAL, "compositional", "spectral")
     patterns = pd.DataFrame({"display": heights.index.astype(str), "kind": kind})
 
@@ -45,11 +46,11 @@ def redrawing_errors(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     drawing is interpolated linearly to the pattern's x and held level beyond its ends; points
     drawn at the same x are averaged.
     """
-    patterns = dict(iter(tables["displays"].groupby("display")))
+    patterns = {str(display): dots for display, dots in tables["displays"].groupby("display")}
     drawings = tables["trials"].groupby(["participant", "drawing", "display"], sort=False)
     errors = []
     for (participant, _, display), points in drawings:
-        pattern, drawn = patterns[display], points.groupby("x")["response"].mean()
+        pattern, drawn = patterns[str(display)], points.groupby("x")["response"].mean()
         distance = np.abs(np.interp(pattern["x"], drawn.index, drawn) - pattern["y"])
         errors.append((participant, display, distance.mean() / _HEIGHT))
     return pd.DataFrame(errors, columns=["participant", "display", "error"])
