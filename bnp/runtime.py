@@ -2,21 +2,26 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 from typing import TypeVar
 
 import jax
 import numpy as np
 from rich.console import Console
 from rich.progress import track
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 show_progress: ContextVar[bool] = ContextVar("show_progress", default=False)
+
+_LAPACK = re.compile(r"= (cholesky|eigh?|geqrf|geqp3|lu|qr|schur|svd|tri\w+)\b")
 
 
 @contextmanager
@@ -45,23 +50,52 @@ def seed_for(*identity: object) -> np.ndarray:
     return np.frombuffer(digest, dtype="<u4")
 
 
+def calls_lapack(function: Callable[..., object], *arguments: object) -> bool:
+    """Whether a JAX function factorises or solves, and so may not be safe in `map_on_cores`."""
+    return bool(_LAPACK.search(str(jax.make_jaxpr(function)(*arguments))))
+
+
 def map_on_cores(
-    task: Callable[[Item], Result], items: Sequence[Item], description: str
+    task: Callable[[Item], Result], items: Sequence[Item], description: str, serial: bool = False
 ) -> list[Result]:
-    """Run `task` on each item in float64. Compiled code releases the GIL, so threads suffice."""
+    """Run `task` on each item in float64. Compiled code releases the GIL, so threads suffice.
+
+    A task must not factorise a *batch* of matrices, unless `serial` is set. On a CPU, jaxlib
+    spreads such a batch over its thread pool and waits for it from inside that pool, so as many
+    batches at once as there are cores wait for ever. `lax.map` over single matrices is safe.
+    """
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     scoped = double_precision()(task)
 
-    def results(pool: ThreadPoolExecutor) -> Iterator[Result]:
+    def results() -> Iterator[Result]:
         # The first item runs alone, so that the others find its program compiled.
         yield from map(scoped, items[:1])
-        yield from pool.map(scoped, items[1:])
+        yield from (map if serial else pool.map)(scoped, items[1:])
 
     pool = ThreadPoolExecutor(cores)
     try:
-        if not show_progress.get():
-            return list(results(pool))
-        console = Console(stderr=True)
-        return list(track(results(pool), description, len(items), console=console, transient=True))
+        with _blas().limit(limits=1):
+            if not show_progress.get():
+                return list(results())
+            console = Console(stderr=True)
+            hidden = not console.is_terminal
+            return list(
+                track(
+                    results(),
+                    description,
+                    len(items),
+                    console=console,
+                    transient=True,
+                    disable=hidden,
+                )
+            )
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    """BLAS's own threads, which only spin and slow small matrices down when cores are busy."""
+    import scipy.linalg  # noqa: F401 (JAX calls SciPy's copy of BLAS, so that must be loaded.)
+
+    return ThreadpoolController()

@@ -21,7 +21,7 @@ from bnp.fitting.result import Outcome, fit_result, saved_tables
 from bnp.io.sheet import Source
 from bnp.io.tables import read_experiment
 from bnp.optimize import Box
-from bnp.runtime import double_precision, map_on_cores, seed_for
+from bnp.runtime import calls_lapack, double_precision, map_on_cores, seed_for
 from bnp.settings import configure, to_json
 
 METHODS = ("map", "mle")
@@ -85,13 +85,15 @@ def fit(
     candidates = np.asarray(_coordinates(box, draws))
     rough = np.isin(layout.owners, chosen.without_gradient) & np.isnan(parameters.fixed)
 
+    def objective_of(group: list[Person], held: np.ndarray) -> Objective:
+        weight = np.array(float(method == "map"))
+        return Objective(chosen, layout, box, held, weight, people.padded(group))
+
     def fit_group(group: list[Person]) -> Outcome:
         held, notes = parameters.held(group, np.median(draws, axis=0))
         found: Estimate | None = None
         if people.answered[people.positions(group)].any():
-            weight = np.array(float(method == "map"))
-            objective = Objective(chosen, layout, box, held, weight, people.padded(group))
-            found = estimate(objective, candidates, starts, smooth=not rough.any())
+            found = estimate(objective_of(group, held), candidates, starts, smooth=not rough.any())
             if found is None:
                 notes = ["Not fitted: the responses are impossible at every starting value"]
         else:
@@ -99,7 +101,8 @@ def fit(
         return Outcome(group, found, notes)
 
     groups = [people.everyone] if pool else [[person] for person in people.everyone]
-    outcomes = map_on_cores(fit_group, groups, "Fitting")
+    serial = calls_lapack(lambda u: objective_of(groups[0], parameters.fixed)(u), candidates[0])
+    outcomes = map_on_cores(fit_group, groups, "Fitting", serial)
     if all(outcome.estimate is None for outcome in outcomes):
         raise NumericalError(
             "No participant could be fitted: the likelihood is zero or NaN at every starting "

@@ -100,7 +100,10 @@ class Parameters:
     def held(self, group: Sequence[Person], typical: np.ndarray) -> tuple[np.ndarray, list[str]]:
         """The value of each entry that is not estimated for `group` (else NaN), and why."""
         values, reasons = self.fixed.copy(), []
-        for name, (value, reason) in self.model.unidentified(self.people.unpadded(group)).items():
+        prepared = self.people.unpadded(group)
+        if not prepared["answered"].any():
+            return values, reasons
+        for name, (value, reason) in self.model.unidentified(prepared).items():
             if np.isnan(values[self.entries(name)]).any():
                 values[self.entries(name)] = value
                 reasons.append(f"{name} is fixed at {value:g}: {reason}")

@@ -13,6 +13,7 @@ import pandas as pd
 
 from bnp import registry
 from bnp.errors import InputError, NumericalError
+from bnp.fitting.likelihood import score
 from bnp.fitting.model import Model
 from bnp.fitting.parameters import Layout, Parameters
 from bnp.fitting.people import People, Person, Trials, over_people
@@ -26,11 +27,17 @@ MAX_ROWS = 10_000_000
 
 @dataclass(frozen=True)
 class Simulation:
-    """Simulated `trials` and side `tables` for `fit`, and each person's true `parameters`."""
+    """Simulated `trials` and side `tables` for `fit`, with the truth behind them.
+
+    Attributes:
+        parameters: Each participant's values.
+        expected: The model's point prediction for each row, such as the probability of a yes.
+    """
 
     trials: pd.DataFrame
     tables: dict[str, pd.DataFrame]
     parameters: pd.DataFrame
+    expected: pd.Series
 
     def write(self, path: str | os.PathLike[str]) -> list[Path]:
         """Write the trials to `path`, and the other tables beside it, where `fit` finds them."""
@@ -71,7 +78,7 @@ def simulate(
     experiment = read_experiment(chosen.schema, design, tables, columns, responses=False)
     people = People(chosen, experiment, seed)
     parameters = Parameters(chosen, people, fix or {}, [free] if isinstance(free, str) else free)
-    responses = np.empty(len(experiment.trials))
+    responses, expected = np.empty((2, len(experiment.trials)))
 
     def play(person: Person) -> np.ndarray:
         drawn = np.asarray(parameters.layout.draw(chosen, seed_for(seed, person.name, "truth"), 1))[
@@ -80,10 +87,11 @@ def simulate(
         held, _ = parameters.held([person], drawn)
         values = np.where(np.isnan(held), drawn, held)
         sampled = _sample(chosen, parameters.layout, values, people.padded([person]))
-        responses[person.rows[person.real]] = person.unpad(np.asarray(sampled)[0])
+        for column, padded in zip((responses, expected), sampled, strict=True):
+            column[person.rows[person.real]] = person.unpad(np.asarray(padded)[0])
         return values
 
-    truth = map_on_cores(play, people.everyone, "Simulating")
+    truth = map_on_cores(play, people.everyone, "Simulating", serial=True)
     if not np.isfinite(responses).all():
         raise NumericalError("The model gave responses that are not finite. Check its parameters.")
     table = experiment.trials.assign(**{chosen.schema.response.name: responses})
@@ -92,6 +100,7 @@ def simulate(
         spell_choices(table, chosen.schema).reset_index(drop=True),
         {name: side.reset_index(drop=True) for name, side in experiment.tables.items()},
         pd.DataFrame(truth, names, parameters.labels),
+        pd.Series(expected, name="expected"),
     )
 
 
@@ -112,10 +121,15 @@ def _default_design(
 
 
 @eqx.filter_jit
-def _sample(model: Model, layout: Layout, values: np.ndarray, trials: Trials) -> jax.Array:
+def _sample(
+    model: Model, layout: Layout, values: Any, trials: Trials
+) -> tuple[jax.Array, jax.Array]:
     def one(person: Trials, key: jax.Array) -> jax.Array:
         params = layout.unpack(model, values, person)
         # Apart from `key`, so that a fit with the same seed does not know the responses' noise.
         return model.sample(params, person, key, jax.random.fold_in(key, 2**31))
 
-    return over_people(one, trials)
+    responses = over_people(one, trials)
+    answers = responses.astype(trials["response"].dtype)
+    played = eqx.tree_at(lambda old: old.rows["response"], trials, answers)
+    return responses, score(model, layout, values, played)[1]

@@ -12,7 +12,7 @@ from bnp import data, registry
 from bnp.errors import InputError, unknown
 from bnp.io.cells import read_column
 from bnp.io.files import write_atomically
-from bnp.io.schema import PARTICIPANT, Column, Schema
+from bnp.io.schema import PARTICIPANT, Column, Schema, Table
 from bnp.io.sheet import Sheet, Source, open_sheet
 
 
@@ -76,18 +76,33 @@ def read_experiment(
     for table in schema.tables:
         source = {**found, **sources}.get(table.name)
         if source is not None:
-            side_sheet = open_sheet(source, table.name, table.columns, renamed)
-            side[table.name] = _read_columns(side_sheet, table.columns, {})
+            side[table.name] = read_table(source, table, renamed)
         elif table.required:
             raise InputError(
                 f"The {table.name} table (columns {', '.join(c.name for c in table.columns)}) is "
                 f"missing. Give it with --table {table.name}=FILE (in Python, tables=)."
+            )
+    for name in side:
+        referring = [column for column in trial_columns if column.refers_to == name]
+        if referring and not any(column.members(sheet.headers) for column in referring):
+            role = referring[0].name
+            raise InputError(
+                f"{sheet.source}: no column {role!r} ties the trials to the {name} table. If it "
+                f"has another name, say --column {role}=NAME."
             )
     ids = {name: set(frame.iloc[:, 0]) for name, frame in side.items()}
     frame = _read_columns(sheet, trial_columns, ids)
     if schema.sequential:
         frame = _in_order(frame, schema, sheet)
     return Experiment(frame, side, sheet, notes)
+
+
+def read_table(
+    source: Source, table: Table, columns: Mapping[str, str] | None = None
+) -> pd.DataFrame:
+    """Read and check one side table."""
+    sheet = open_sheet(source, table.name, table.columns, columns or {})
+    return _read_columns(sheet, table.columns, {})
 
 
 def _trial_columns(schema: Schema, responses: bool) -> list[Column]:
