@@ -77,13 +77,13 @@ class Box(eqx.Module):
 
 
 def minimize(
-    loss: Callable[[Vector], Array], start: Vector, tolerance: float = 1e-8, max_steps: int = 300
+    loss: Callable[[Vector], Array], start: Vector, tolerance: float = 1e-7, max_steps: int = 300
 ) -> tuple[Vector, Array, Array]:
     """Run L-BFGS from `start`; pure JAX.
 
     Returns:
         The best point, its loss (infinite if no finite one was met), and whether the run ended
-        because three steps in a row each gained less than `tolerance`.
+        because its squared gradient, or the gain of three steps in a row, fell below `tolerance`.
     """
     search = optax.scale_by_zoom_linesearch(max_linesearch_steps=15, initial_guess_strategy="one")
     optimiser = optax.lbfgs(linesearch=search)
@@ -97,6 +97,7 @@ def minimize(
         # A failed line search may end uphill or on NaN. That ends the run where it stood.
         downhill = reached <= value
         stalls = jnp.where(value - reached > tolerance, 0, jnp.where(downhill, stalls + 1, 3))
+        stalls = jnp.where(jnp.sum(optax.tree.get(state, "grad") ** 2) < tolerance, 3, stalls)
         best = jnp.where(downhill, reached, value)
         return jnp.where(downhill, point + update, point), best, state, stalls, steps + 1
 

@@ -138,7 +138,7 @@ def estimate(
     inside = free & ~there.at_bound
     errors = np.full(len(free), np.nan)
     if converged:
-        spread = np.sqrt(_inverse(hessian[np.ix_(inside[free], inside[free])]).diagonal())
+        spread = _spread(hessian[np.ix_(inside[free], inside[free])])
         errors[inside] = spread * np.abs(there.slope[inside])
         width = objective.box.upper - objective.box.lower
         vague = inside & (errors > np.where(np.isfinite(width), width, 20 * objective.box.scale))
@@ -169,6 +169,14 @@ def _settle(
 
 
 def _inverse(hessian: np.ndarray) -> np.ndarray:
-    """The inverse, in which a direction without positive curvature has a vast variance."""
+    """The inverse, in which a direction without positive curvature allows a vast step."""
     curvatures, directions = np.linalg.eigh(hessian)
     return (directions / np.maximum(curvatures, 1e-8)) @ directions.T
+
+
+def _spread(hessian: np.ndarray) -> np.ndarray:
+    """Standard errors in free coordinates: infinite for those that a flat direction moves."""
+    curvatures, directions = np.linalg.eigh(hessian)
+    flat = curvatures < 1e-2  # An SD of 10 spans any coordinate's range several times.
+    variances = directions[:, ~flat] ** 2 @ (1 / curvatures[~flat])
+    return np.where((directions[:, flat] ** 2).sum(axis=1) > 1e-3, np.inf, np.sqrt(variances))

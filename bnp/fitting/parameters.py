@@ -68,7 +68,8 @@ class Parameters:
         self.fixed = np.full(len(entries), np.nan)
         for name, value in model.fixed().items():
             self.fixed[self.entries(name)] = value
-        for name in free:
+        self.freed = set(free)
+        for name in self.freed:
             if name in fix:
                 raise InputError(f"Parameter {name!r} cannot be both fixed and free.")
             self.fixed[self.entries(name)] = np.nan
@@ -104,7 +105,7 @@ class Parameters:
         if not prepared["answered"].any():
             return values, reasons
         for name, (value, reason) in self.model.unidentified(prepared).items():
-            if np.isnan(values[self.entries(name)]).any():
+            if name not in self.freed and np.isnan(values[self.entries(name)]).any():
                 values[self.entries(name)] = value
                 reasons.append(f"{name} is fixed at {value:g}: {reason}")
         for name in self.levels:

@@ -3,15 +3,15 @@
 With features Φ at the dots, a copy z with noise σ has, relative to noise alone, the log evidence
 ½ bᵀ(I + A/σ²)⁻¹b − ½ log|I + A/σ²|, where A = ΦᵀΦ and b = Φᵀz/σ². Both add over displays that
 share a function, and one eigendecomposition of A serves every σ and every draw of the noise.
-Matrices are factorised one at a time, as `map_on_cores` requires.
+Kernels are taken one at a time, which keeps the work in cache and is what `map_on_cores` needs.
 """
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.scipy.linalg import solve_triangular
 from jax.scipy.special import logsumexp
 from jaxtyping import Array, Float
@@ -35,22 +35,32 @@ class Dots(NamedTuple):
     noise: Any
 
 
-class _Projected(NamedTuple):
-    gram: Array  # (kernel, rank, rank)
-    columns: Array  # (kernel, rank, display, 1 + draw / 2): the heights, then the noise
+class _Seen(NamedTuple):
+    """Dots in one kernel's features."""
+
+    gram: Float[Array, "rank rank"]
+    columns: Float[Array, "rank display column"]  # The heights, then the noise.
 
 
-def _project(group: Group, dots: Dots) -> _Projected:
-    series = group.coefficients
-    columns = jnp.concatenate([dots.heights[..., None], dots.noise], axis=-1)
-    return _Projected(
-        jnp.einsum("krd,ksd->krs", series @ dots.gram, series),
-        jnp.einsum("krd,hdm->krhm", series, columns),
-    )
+def _each_kernel(groups: Sequence[Group], work: Callable[..., Any], *all_dots: Dots) -> list[Any]:
+    """For each group, `work(log prior, *seen)` stacked over its kernels."""
+
+    def project(series: Array, dots: Dots) -> _Seen:
+        columns = jnp.concatenate([dots.heights[..., None], dots.noise], axis=-1)
+        gram = jnp.einsum("krd,ksd->krs", series @ dots.gram, series)
+        return _Seen(gram, jnp.einsum("krd,hdm->krhm", series, columns))
+
+    return [
+        jax.lax.map(
+            lambda parts: work(*parts),
+            (group.log_weights, *(project(group.coefficients, dots) for dots in all_dots)),
+        )
+        for group in groups
+    ]
 
 
-def _left(matrix: Array, columns: Array) -> Array:
-    return jnp.einsum("krs,kshm->krhm", matrix, columns)
+def _mixture(by_group: Sequence[Array]) -> Array:
+    return logsumexp(jnp.concatenate(by_group), axis=0)
 
 
 def _copies(columns: Array, noise: Array) -> Array:
@@ -59,80 +69,70 @@ def _copies(columns: Array, noise: Array) -> Array:
     return jnp.concatenate([heights + draws, heights - draws], axis=-1)
 
 
-def _mixture(groups: Sequence[Group], evidences: Sequence[Array]) -> Array:
-    """The log of the prior-weighted sum over the leading, kernel axes."""
-    sums = [
-        logsumexp(evidence + group.log_weights.reshape(-1, *[1] * (evidence.ndim - 1)), axis=0)
-        for group, evidence in zip(groups, evidences, strict=True)
-    ]
-    return logsumexp(jnp.stack(sums), axis=0)
-
-
-def _at_one_noise(seen: _Projected, noise: Array) -> tuple[Array, Array, Array]:
-    """The evidence (kernel, display, draw), with L⁻¹ and L⁻¹b, where LLᵀ = I + A/σ²."""
-    identity = jnp.eye(seen.gram.shape[1], dtype=seen.gram.dtype)
-
-    def inverse_factor(precision: Array) -> Array:
-        factor = jax.lax.linalg.cholesky(precision, symmetrize_input=False)
-        return solve_triangular(factor, identity, lower=True)
-
-    inverse = jax.lax.map(inverse_factor, identity + seen.gram / noise**2)
-    whitened = _copies(_left(inverse, seen.columns), noise)
-    volume = -jnp.log(jnp.diagonal(inverse, axis1=1, axis2=2)).sum(axis=1)
-    return 0.5 * (whitened**2).sum(axis=1) - volume[:, None, None], inverse, whitened
-
-
-def _over_noises(values: Array, columns: Array, noises: Array, known: Array | None = None) -> Array:
-    """The evidence (kernel, noise, display, draw), in A's eigenbasis, with `known` added to b.
-
-    Expanding (known + y/σ² ± ε/σ)² makes the sum over ranks a matrix product for all σ at once.
-    """
-    s = noises[:, None]
-    ratio = values[:, None, :] / s**2
-    weight = 0.5 / (1 + ratio)
-
-    def total(power: int, product: Array) -> Array:
-        return jnp.einsum("kgr,krhm->kghm", weight / s**power, product)
-
-    heights, draws = columns[..., :1], columns[..., 1:]
-    even = (
-        total(4, heights**2) + total(2, draws**2) - 0.5 * jnp.log1p(ratio).sum(-1)[..., None, None]
-    )
-    odd = 2 * total(3, heights * draws)
-    evidence = jnp.concatenate([even + odd, even - odd], axis=-1)
-    if known is None:
-        return evidence
-    both = jnp.concatenate([draws, -draws], axis=-1)
-    return (
-        evidence + total(0, known**2) + 2 * total(2, known * heights) + 2 * total(1, known * both)
-    )
+def _at_one_noise(seen: _Seen, noise: Array) -> tuple[Array, Array, Array]:
+    """L⁻¹, L⁻¹b and log|L|, where LLᵀ = I + A/σ²."""
+    identity = jnp.eye(len(seen.gram), dtype=seen.gram.dtype)
+    factor = jax.lax.linalg.cholesky(identity + seen.gram / noise**2, symmetrize_input=False)
+    inverse = solve_triangular(factor, identity, lower=True)
+    whitened = _copies(jnp.tensordot(inverse, seen.columns, 1), noise)
+    return inverse, whitened, jnp.log(factor.diagonal()).sum()
 
 
 def _diagonalised(gram: Array) -> tuple[Array, Array]:
-    vectors, values = jax.lax.map(partial(jax.lax.linalg.eigh, symmetrize_input=False), gram)
-    return jnp.maximum(values, 0), vectors.mT
+    vectors, values = jax.lax.linalg.eigh(gram, symmetrize_input=False, sort_eigenvalues=False)
+    return jnp.maximum(values, 0), vectors.T
+
+
+def _over_noises(values: Array, columns: Array, noises: Array, known: Array | None = None) -> Array:
+    """The evidence (noise, display, draw) in A's eigenbasis, with `known` added to b.
+
+    Expanding (known + y/σ² + ε/σ)² by powers of σ makes one matrix product serve every σ.
+    """
+    heights = columns[..., :1]
+    draws = jnp.concatenate([columns[..., 1:], -columns[..., 1:]], axis=-1)
+    by_power = {4: jnp.broadcast_to(heights**2, draws.shape), 3: 2 * heights * draws, 2: draws**2}
+    if known is not None:
+        by_power |= {2: draws**2 + 2 * known * heights, 1: 2 * known * draws, 0: known**2}
+    ratio = values / noises[:, None] ** 2
+    weights = jnp.hstack([0.5 / (1 + ratio) / noises[:, None] ** power for power in by_power])
+    fit = jnp.tensordot(weights, jnp.concatenate(list(by_power.values())), 1)
+    return fit - 0.5 * jnp.log1p(ratio).sum(axis=1)[:, None, None]
 
 
 @jax.jit
 def by_kernel(groups: Sequence[Group], dots: Dots, noise: Array) -> Float[Array, "display kernel"]:
     """Each kernel's log prior plus log evidence for the first draw, at one noise level."""
-    parts = [
-        _at_one_noise(_project(group, dots), noise)[0][..., 0].T + group.log_weights
-        for group in groups
-    ]
-    return jnp.concatenate(parts, axis=1)
+
+    def evidence(log_prior: Array, seen: _Seen) -> Array:
+        _, whitened, volume = _at_one_noise(seen, noise)
+        return log_prior + 0.5 * (whitened[..., 0] ** 2).sum(axis=0) - volume
+
+    return jnp.concatenate(_each_kernel(groups, evidence, dots)).T
 
 
 @jax.jit
 def alone(groups: Sequence[Group], dots: Dots, noises: Array) -> ByNoise:
     """The log evidence that the dots come from one function."""
 
-    def evidence(group: Group) -> Array:
-        seen = _project(group, dots)
+    def evidence(log_prior: Array, seen: _Seen) -> Array:
         values, rotation = _diagonalised(seen.gram)
-        return _over_noises(values, _left(rotation, seen.columns), noises)
+        return log_prior + _over_noises(values, jnp.tensordot(rotation, seen.columns, 1), noises)
 
-    return _mixture(groups, [evidence(group) for group in groups]).swapaxes(0, 1)
+    return _mixture(_each_kernel(groups, evidence, dots)).swapaxes(0, 1)
+
+
+@jax.jit
+def on_one_layout(groups: Sequence[Group], first: Dots, second: Dots, noises: Array) -> ByNoise:
+    """The log odds of one function against two, for pairs on the same x: A serves all three."""
+
+    def evidence(log_prior: Array, one: _Seen, other: _Seen) -> list[Array]:
+        values, rotation = _diagonalised(one.gram)
+        a, b = (jnp.tensordot(rotation, seen.columns, 1) for seen in (one, other))
+        cases = ((2 * values, a + b), (values, a), (values, b))
+        return [log_prior + _over_noises(*case, noises) for case in cases]
+
+    both, a, b = map(_mixture, zip(*_each_kernel(groups, evidence, first, second), strict=True))
+    return (both - a - b).swapaxes(0, 1)
 
 
 @jax.jit
@@ -140,17 +140,16 @@ def given_probe(
     groups: Sequence[Group], dots: Dots, probe: Dots, noises: Array, probe_noise: Array
 ) -> ByNoise:
     """The log evidence for the dots, given that they share their function with the probe."""
-    joint, probe_alone = [], []
-    for group in groups:
-        evidence, inverse, known = _at_one_noise(_project(group, probe), probe_noise)
-        seen = _project(group, dots)
-        values, rotation = _diagonalised(inverse @ seen.gram @ inverse.mT)
-        swept = _over_noises(
-            values, _left(rotation @ inverse, seen.columns), noises, _left(rotation, known)
-        )
-        joint.append(swept + (evidence - 0.5 * (known**2).sum(axis=1))[:, None])
-        probe_alone.append(evidence)
-    return (_mixture(groups, joint) - _mixture(groups, probe_alone)).swapaxes(0, 1)
+
+    def evidence(log_prior: Array, seen: _Seen, probe_seen: _Seen) -> tuple[Array, Array]:
+        inverse, known, volume = _at_one_noise(probe_seen, probe_noise)
+        values, rotation = _diagonalised(inverse @ seen.gram @ inverse.T)
+        columns = jnp.tensordot(rotation @ inverse, seen.columns, 1)
+        together = _over_noises(values, columns, noises, jnp.tensordot(rotation, known, 1))
+        return log_prior - volume + together, log_prior - volume + 0.5 * (known**2).sum(axis=0)
+
+    together, probe_alone = zip(*_each_kernel(groups, evidence, dots, probe), strict=True)
+    return (_mixture(together) - _mixture(probe_alone)).swapaxes(0, 1)
 
 
 @jax.jit
@@ -158,22 +157,26 @@ def recalled(
     groups: Sequence[Group], dots: Dots, noises: Array
 ) -> Float[Array, "display noise draw degree"]:
     """The posterior mean function over the whole bank, as a Chebyshev series."""
-    parts = []
-    for group in groups:
-        seen = _project(group, dots)
+
+    def decompose(log_prior: Array, seen: _Seen) -> tuple[Array, ...]:
         values, rotation = _diagonalised(seen.gram)
-        columns = _left(rotation, seen.columns)
-        parts.append((values, rotation, columns, _over_noises(values, columns, noises)))
-    total = _mixture(groups, [part[-1] for part in parts])
+        columns = jnp.tensordot(rotation, seen.columns, 1)
+        return log_prior + _over_noises(values, columns, noises), values, columns, rotation
 
-    def at_noise(index: Array) -> Array:
-        mean, noise = 0.0, noises[index]
-        for group, (values, rotation, columns, evidence) in zip(groups, parts, strict=True):
-            belief = jnp.exp(evidence[:, index] + group.log_weights[:, None, None] - total[index])
-            weights = (
-                _copies(columns, noise) / (1 + values / noise**2)[..., None, None] * belief[:, None]
-            )
-            mean += jnp.einsum("krhm,krd->hmd", weights, rotation @ group.coefficients)
-        return jnp.asarray(mean)
+    evidence, *parts, rotations = zip(*_each_kernel(groups, decompose, dots), strict=True)
+    series = [turn @ group.coefficients for turn, group in zip(rotations, groups, strict=True)]
+    # From here on, one row for each feature of each kernel.
+    values, columns, series = (
+        jnp.concatenate([part.reshape(-1, *part.shape[2:]) for part in by_group])
+        for by_group in (*parts, series)
+    )
+    ranks = [group.coefficients.shape[1] for group in groups for _ in range(len(group.log_weights))]
+    owner = np.repeat(np.arange(len(ranks)), ranks)
+    beliefs = jax.nn.softmax(jnp.concatenate(evidence), axis=0).swapaxes(0, 1)
 
-    return jax.lax.map(at_noise, jnp.arange(len(noises))).swapaxes(0, 1)
+    def at_noise(inputs: tuple[Array, Array]) -> Array:
+        noise, belief = inputs
+        weights = _copies(columns, noise) * belief[owner] / (1 + values / noise**2)[:, None, None]
+        return jnp.tensordot(series.T, weights, 1)
+
+    return jax.lax.map(at_noise, (noises, beliefs)).transpose(2, 0, 3, 1)

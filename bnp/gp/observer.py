@@ -12,7 +12,7 @@ from scipy.special import logsumexp, softmax
 from bnp.errors import InputError, NumericalError, unknown
 from bnp.gp import bank_evidence
 from bnp.gp.bank_evidence import Dots
-from bnp.gp.displays import DISPLAYS, Area, Displays
+from bnp.gp.displays import DISPLAYS, DRAWS, Area, Displays
 from bnp.gp.features import DEGREE, features_of
 from bnp.io.sheet import Source
 from bnp.io.tables import read_table
@@ -20,7 +20,7 @@ from bnp.runtime import map_on_cores
 
 BANK_SIZE = 256
 LEAST_NOISE = 0.15
-_DISPLAYS_AT_ONCE = 8
+_DISPLAYS_AT_ONCE = 4
 
 
 class Observer:
@@ -49,8 +49,20 @@ class Observer:
 
     def log_odds_same(self, pairs: np.ndarray, noises: np.ndarray) -> np.ndarray:
         """log p(D₁, D₂ | one function) − log p(D₁) − log p(D₂), with the same noise on both."""
-        first, second = (self._evidence(pairs[:, [role]], [role], noises) for role in (0, 1))
-        return self._evidence(pairs, [0, 1], noises) - first - second
+
+        def task(chunk: np.ndarray) -> Any:
+            dots = (self._dots(column, role) for role, column in enumerate(chunk.T))
+            return bank_evidence.on_one_layout(self.groups, *dots, self._cast(noises))
+
+        aligned = np.equal(*self.displays.layout[pairs].T)
+        table = np.empty((len(pairs), len(noises), DRAWS), self.dtype)
+        if aligned.any():
+            table[aligned] = self._tabulate(task, pairs[aligned])
+        if not aligned.all():
+            apart = pairs[~aligned]
+            first, second = (self._evidence(apart[:, [role]], [role], noises) for role in (0, 1))
+            table[~aligned] = self._evidence(apart, [0, 1], noises) - first - second
+        return table
 
     def log_odds_match(
         self, pairs: np.ndarray, noises: np.ndarray, probe_noise: float
