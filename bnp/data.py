@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
-from platformdirs import user_cache_path
 
 from bnp import registry
 from bnp.errors import InputError
+from bnp.io.files import cache_folder
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def export(name: str, out: str | os.PathLike[str]) -> builtins.list[Path]:
 
 
 def _cache(dataset: Dataset) -> Path:
-    return Path(os.environ.get("BNP_CACHE") or user_cache_path("bnp")) / "data" / dataset.folder
+    return cache_folder() / "data" / dataset.folder
 
 
 def _folder(dataset: Dataset) -> Path:

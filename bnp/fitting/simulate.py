@@ -49,44 +49,55 @@ class Simulation:
 def simulate(
     model: str | Model,
     *,
-    participants: int = 10,
-    trials: int = 200,
+    participants: int | None = None,
+    trials: int | None = None,
     design: Source | None = None,
     tables: Mapping[str, Source] | None = None,
     columns: Mapping[str, str] | None = None,
     settings: Mapping[str, Any] | None = None,
     fix: Mapping[str, float] | None = None,
     free: Iterable[str] = (),
+    parameters: pd.DataFrame | None = None,
     seed: int = 0,
 ) -> Simulation:
     """Draw each participant's free parameters from the priors, and then their responses.
 
     Args:
         model: A registered name or a `Model`.
-        participants, trials: The size of the model's own design, which everyone is given.
+        participants, trials: The size of the model's own design, which everyone is given; 10
+            and 200 by default.
         design: Your own trial table instead, with its own participants. Responses are ignored.
         tables, columns, settings: As in `fit`.
         fix: Parameters that everyone shares, with their values.
         free: Parameters to draw although the model holds them by default.
+        parameters: Each participant's own values, indexed by participant, in place of draws.
         seed: Picks the design, the parameters and the responses.
     """
     chosen: Model = configure(registry.models, model, settings)
     if design is None:
         if tables:
             raise InputError("Side tables need trials that refer to them. Give --design FILE too.")
-        design, tables = _default_design(chosen, participants, trials, seed)
+        size = (10 if participants is None else participants, 200 if trials is None else trials)
+        design, tables = _default_design(chosen, *size, seed)
+    elif (participants, trials) != (None, None):
+        raise InputError(
+            "A design has its own participants and trials, so do not give their numbers."
+        )
     experiment = read_experiment(chosen.schema, design, tables, columns, responses=False)
     people = People(chosen, experiment, seed)
-    parameters = Parameters(chosen, people, fix or {}, [free] if isinstance(free, str) else free)
+    vector = Parameters(chosen, people, fix or {}, [free] if isinstance(free, str) else free)
     responses, expected = np.empty((2, len(experiment.trials)))
 
     def play(person: Person) -> np.ndarray:
-        drawn = np.asarray(parameters.layout.draw(chosen, seed_for(seed, person.name, "truth"), 1))[
-            0
-        ]
-        held, _ = parameters.held([person], drawn)
+        drawn = np.asarray(vector.layout.draw(chosen, seed_for(seed, person.name, "truth"), 1))[0]
+        held, _ = vector.held([person], drawn)
         values = np.where(np.isnan(held), drawn, held)
-        sampled = _sample(chosen, parameters.layout, values, people.padded([person]))
+        if parameters is not None:
+            if person.name not in parameters.index:
+                raise InputError(f"parameters has no row for participant {person.name!r}.")
+            for name, value in parameters.loc[person.name].items():
+                values[vector.entries(name)] = vector.checked(name, value)
+        sampled = _sample(chosen, vector.layout, values, people.padded([person]))
         for column, padded in zip((responses, expected), sampled, strict=True):
             column[person.rows[person.real]] = person.unpad(np.asarray(padded)[0])
         return values
@@ -99,7 +110,7 @@ def simulate(
     return Simulation(
         spell_choices(table, chosen.schema).reset_index(drop=True),
         {name: side.reset_index(drop=True) for name, side in experiment.tables.items()},
-        pd.DataFrame(truth, names, parameters.labels),
+        pd.DataFrame(truth, names, vector.labels),
         pd.Series(expected, name="expected"),
     )
 

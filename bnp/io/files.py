@@ -6,7 +6,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 
+from platformdirs import user_cache_path
+
 from bnp.errors import InputError
+
+
+def cache_folder() -> Path:
+    """Where downloads and compiled programs are kept: `BNP_CACHE`, or the user's cache."""
+    return Path(os.environ.get("BNP_CACHE") or user_cache_path("bnp")).expanduser()
 
 
 def check_writable(path: str | os.PathLike[str]) -> Path:

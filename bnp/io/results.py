@@ -1,7 +1,9 @@
 """Save and load results as netCDF. A file holds only arrays and text, so it opens anywhere."""
 
+import io
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 import xarray as xr
@@ -9,6 +11,9 @@ import xarray as xr
 import bnp
 from bnp.errors import InputError
 from bnp.io.files import write_atomically
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 FORMAT_VERSION = 1
 
@@ -27,6 +32,13 @@ def from_frame(frame: pd.DataFrame, dimension: str) -> xr.Dataset:
 def to_frame(group: xr.DataTree) -> pd.DataFrame:
     """The inverse of `from_frame`."""
     return pd.DataFrame({name: column.to_numpy() for name, column in group.data_vars.items()})
+
+
+def as_png(figure: "Figure") -> bytes:
+    """A figure in the form that results and reports hold."""
+    image = io.BytesIO()
+    figure.savefig(image, format="png", dpi=150)
+    return image.getvalue()
 
 
 def save(result: xr.DataTree, path: str | os.PathLike[str]) -> None:

@@ -169,11 +169,16 @@ def side_path(trials: Path, name: str) -> Path:
     return trials.with_name(f"{trials.stem}.{name}{trials.suffix}")
 
 
+def check_table_path(path: str | os.PathLike[str]) -> Path:
+    """Refuse a name that promises another format than text."""
+    if Path(path).suffix.lower() not in (".csv", ".tsv", ".txt"):
+        raise InputError(f"{path}: tables are written as text, so end the name in .csv or .tsv.")
+    return Path(path)
+
+
 def write_tables(tables: Mapping[str, pd.DataFrame], path: str | os.PathLike[str]) -> list[Path]:
     """Write `tables["trials"]` to `path` as CSV and the other tables beside it."""
-    path = Path(path)
-    if path.suffix.lower() not in (".csv", ".tsv", ".txt"):
-        raise InputError(f"{path}: tables are written as text, so end the name in .csv or .tsv.")
+    path = check_table_path(path)
     separator = "\t" if path.suffix.lower() == ".tsv" else ","
     written = []
     for name, table in tables.items():

@@ -1,0 +1,86 @@
+"""Write results as one self-contained HTML page."""
+
+import base64
+import os
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import xarray as xr
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+import bnp
+from bnp.errors import unknown
+from bnp.io.files import check_writable, write_atomically
+from bnp.io.results import as_png
+from bnp.settings import configure
+from bnp.summary import as_data, fit_headline, fit_table
+from experiments.fit_figures import fit_panels
+
+
+def run_studies(
+    names: Sequence[str],
+    out: str | os.PathLike[str],
+    settings: Mapping[str, Any] | None = None,
+    seed: int = 0,
+) -> list[xr.DataTree]:
+    """Run studies into `out`: `index.html`, and a netCDF file and PNG figures for each.
+
+    A setting goes to each of the studies that has it.
+    """
+    defaults = {name: configure(bnp.registry.studies, name) for name in names}
+    known = {setting for study in defaults.values() for setting in study.settings()}
+    for setting in (settings or {}).keys() - known:
+        raise unknown("setting", setting, sorted(known))
+    studies = {
+        name: configure(
+            bnp.registry.studies,
+            study,
+            {k: v for k, v in (settings or {}).items() if k in study.settings()},
+        )
+        for name, study in defaults.items()
+    }
+    page, trees = check_writable(Path(out) / "index.html"), []
+    for name, study in studies.items():
+        trees.append(bnp.run(study, seed=seed).tree)
+        bnp.save(trees[-1], page.with_name(f"{name}.nc"))
+        for number, (_, _, png) in enumerate(_saved_figures(trees[-1]), start=1):
+            with write_atomically(page.parent / "figures" / f"{name}-{number}.png") as draft:
+                draft.write_bytes(png)
+    write_report(trees, page)
+    return trees
+
+
+def write_report(results: Sequence[xr.DataTree], path: str | os.PathLike[str]) -> None:
+    """Write studies or fits to one HTML file, which needs nothing else to open."""
+    environment = Environment(
+        loader=PackageLoader("experiments"), autoescape=True, undefined=StrictUndefined
+    )
+    environment.filters["base64"] = lambda png: base64.b64encode(png).decode()
+    sections = [_study(tree) if tree.attrs["kind"] == "study" else _fit(tree) for tree in results]
+    page = environment.get_template("report.html.j2").render(
+        sections=sections, version=bnp.__version__
+    )
+    with write_atomically(path) as draft:
+        draft.write_text(page, encoding="utf-8")
+
+
+def _saved_figures(study: xr.DataTree) -> list[tuple[str, str, bytes]]:
+    figures = study["figures"].children if "figures" in study else {}
+    ordered = [figures[number] for number in sorted(figures, key=int)]
+    return [(f.attrs["title"], f.attrs["caption"], f["png"].to_numpy().tobytes()) for f in ordered]
+
+
+def _study(tree: xr.DataTree) -> dict[str, Any]:
+    data = as_data(tree)
+    claims = [(claim, list(rows)) for claim, rows in groupby(data["effects"], lambda e: e["claim"])]
+    return tree.attrs | data | {"claims": claims, "figures": _saved_figures(tree)}
+
+
+def _fit(tree: xr.DataTree) -> dict[str, Any]:
+    data = as_data(tree)
+    table, notes = fit_table(data)
+    figures = [(title, caption, as_png(figure)) for title, caption, figure in fit_panels(tree)]
+    own = {"title": f"Fit of {data['model']}", "headline": fit_headline(data), "table": table}
+    return data | own | {"kind": "fit", "notes": notes, "figures": figures}
