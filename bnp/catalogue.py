@@ -10,7 +10,7 @@ from bnp.errors import unknown
 
 
 def list(name: str | None = None) -> dict[str, Any]:
-    """The registered names of each kind or, given a name, a description under each kind that has it."""
+    """The names of each kind or, given a name, its description under each kind that has it."""
     names = {kind: entries.names() for kind, entries in registry.BY_KIND.items()}
     if name is None:
         return names

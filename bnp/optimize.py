@@ -62,7 +62,7 @@ class Box(eqx.Module):
         beyond = edge + direction * self.scale * (jnp.cosh(jnp.where(half, u, 0)) - 1 + _MARGIN)
         return jnp.where(interval, inside, jnp.where(half, beyond, self.scale * u))
 
-    def coordinates(self, values: Vector) -> Vector:
+    def coordinates(self, values: Any) -> Vector:
         """A `u` for `values`, moved just inside the bounds, where the gradient is not zero."""
         interval, logged, start, width, half, edge, direction = self._parts()
         inside = jnp.where(logged, jnp.log(jnp.where(logged, values, 1)), values)
@@ -105,4 +105,4 @@ def minimize(
     point, best, _, stalls, _ = jax.lax.while_loop(
         lambda carry: (carry[3] < 3) & (carry[4] < max_steps), step, first
     )
-    return point, jnp.where(jnp.isfinite(best), best, jnp.inf), stalls >= 3
+    return point, jnp.where(jnp.isfinite(best), best, jnp.inf), jnp.asarray(stalls >= 3)

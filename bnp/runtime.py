@@ -36,12 +36,9 @@ def double_precision() -> Iterator[None]:
 
 
 def padded_size(size: int, smallest: int = 16) -> int:
-    """The next of smallest × (1, 1.5, 2, 3, 4, 6, ...), so that similar sizes share a program."""
-    power = smallest
-    while power < size:
-        power *= 2
-    between = power * 3 // 4
-    return between if smallest < between >= size else power
+    """`size` rounded up by at most a quarter, so that similar sizes share a program."""
+    step = 2 ** max(int(size).bit_length() - 3, 0)
+    return max(smallest, -(-size // step) * step)
 
 
 def seed_for(*identity: object) -> np.ndarray:

@@ -41,6 +41,10 @@ def configure(registry: Registry, chosen: Any, settings: Mapping[str, Any] | Non
     names = [field.name for field in dataclasses.fields(kind)]
     for name, value in (settings or {}).items():
         if name not in names:
+            if hasattr(kind, "priors") and name in kind(**values).priors():  # type: ignore[attr-defined]
+                raise InputError(
+                    f"{name!r} is a parameter, not a setting. Say --fix {name}={value}."
+                )
             raise unknown("setting", name, names)
         values[name] = _convert(kind, name, value, strict=False)
     return kind(**values)

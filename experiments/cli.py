@@ -163,7 +163,7 @@ def data_list(as_json: Json = False) -> None:
 @data_app.command("get")
 def data_get(name: str, as_json: Json = False) -> None:
     """Download a data set if need be, and check it."""
-    found = {
+    found: dict[str, Any] = {
         key: {"rows": len(t), "columns": list(t.columns)} for key, t in bnp.data.get(name).items()
     }
     text = {key: f"{t['rows']} rows of {', '.join(t['columns'])}" for key, t in found.items()}

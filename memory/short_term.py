@@ -9,7 +9,7 @@ from jax.scipy.special import logsumexp
 from jaxtyping import Array
 from numpyro.distributions import Distribution
 
-from bnp.fitting.criterion import CRITERION_PRIOR, NoiseGrid, exceeds_criterion, moments
+from bnp.fitting.criterion import CRITERION_PRIOR, NoiseGrid, exceeds_criterion
 from bnp.fitting.display_model import SCHULZ_2017, DisplayModel
 from bnp.fitting.model import Params, Prepared, Shared, Tables
 from bnp.fitting.priors import BoundedLogNormal, BoundedNormal
@@ -87,7 +87,7 @@ class ShortTermMemory(DisplayModel):
         listed = items >= 0
         shown = np.column_stack([items[listed], probes[np.nonzero(listed)[0]]])
         pairs, pair_of_item = np.unique(shown, axis=0, return_inverse=True)
-        table = viewer.log_odds_match(pairs, _NOISES.nodes, self.probe_noise)
+        table = _NOISES.splines(viewer.log_odds_match(pairs, _NOISES.nodes, self.probe_noise))
         pair = np.zeros(items.shape, int)
         pair[listed] = pair_of_item
         return {
@@ -100,12 +100,10 @@ class ShortTermMemory(DisplayModel):
         listed, lag = prepared["lag"] > 0, jnp.maximum(prepared["lag"], 1)
         size = lag[:, :1]
         noise = params["noise"] * size ** params["load"] * lag ** params["decay"]
-        each = jnp.einsum(
-            "tig,tigm->tim", _NOISES.weights(noise), prepared["log_odds"][prepared["pair"]]
-        )
+        each = _NOISES.interpolate(prepared["log_odds"], prepared["pair"], noise)
         log_ratio = logsumexp(each, axis=1, where=listed[..., None]) - jnp.log(size)
         return yes_or_no(
-            exceeds_criterion(moments(log_ratio), params["criterion"], prepared["real"]),
+            exceeds_criterion(log_ratio, params["criterion"], prepared["real"]),
             params["lapse"],
         )
 

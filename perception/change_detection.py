@@ -8,7 +8,7 @@ import pandas as pd
 from jaxtyping import Array
 from numpyro.distributions import Distribution
 
-from bnp.fitting.criterion import CRITERION_PRIOR, NoiseGrid, exceeds_criterion, moments
+from bnp.fitting.criterion import CRITERION_PRIOR, NoiseGrid, exceeds_criterion
 from bnp.fitting.display_model import SCHULZ_2017, DisplayModel
 from bnp.fitting.model import Params, Prepared, Tables
 from bnp.fitting.priors import BoundedLogNormal
@@ -22,6 +22,7 @@ from perception.change_columns import RESPONSE
 
 _NOISES = NoiseGrid(LEAST_NOISE, 4.0, 10)
 _PAIRS_AT_ONCE = 4096
+_QUANTILES = 32
 
 
 class ChangeDetection(DisplayModel):
@@ -67,21 +68,20 @@ class ChangeDetection(DisplayModel):
         shown = viewer.displays.find(trials[["study_display", "test_display"]])
         pairs, pair_of_trial = np.unique(shown, axis=0, return_inverse=True)
         blocks = np.array_split(pairs, -(-len(pairs) // _PAIRS_AT_ONCE))
-        table = np.concatenate([moments(self._statistic(viewer, block)) for block in blocks])
-        return {"statistic": table[pair_of_trial]}
+        table = np.concatenate([_quantiles(self._statistic(viewer, block)) for block in blocks])
+        return {"statistic": _NOISES.splines(table)[pair_of_trial]}
 
     def _statistic(self, viewer: Observer, pairs: np.ndarray) -> np.ndarray:
         """Evidence of a change, shape (pair, noise, draw)."""
         noises = _NOISES.nodes
         if self.observer == "recall-and-compare":
-            return np.log(viewer.recall_distance(pairs, noises, self.test_noise), dtype=float)
+            return np.log(viewer.recall_distance(pairs, noises, self.test_noise))
         # The criterion is relative, so σ² changes no response. It makes the table smooth in σ.
         return -viewer.log_odds_same(pairs, noises) * noises[:, None] ** 2
 
     def predict(self, params: Params, prepared: Prepared, key: Array) -> Distribution:
-        statistic = jnp.sum(
-            prepared["statistic"] * _NOISES.weights(params["noise"])[..., None], axis=1
-        )
+        trials = jnp.arange(len(prepared["real"]))
+        statistic = _NOISES.interpolate(prepared["statistic"], trials, params["noise"])
         return yes_or_no(
             exceeds_criterion(statistic, params["criterion"], prepared["real"]), params["lapse"]
         )
@@ -100,3 +100,8 @@ class ChangeDetection(DisplayModel):
             )
         trials = pd.DataFrame({"study_display": studied, "test_display": tested})
         return {"trials": trials, "displays": display_table(displays)}
+
+
+def _quantiles(draws: np.ndarray) -> np.ndarray:
+    """The means of equal slices of the sorted draws: their distribution, in fewer numbers."""
+    return np.sort(draws).reshape(*draws.shape[:-1], _QUANTILES, -1).mean(axis=-1, dtype=np.float32)

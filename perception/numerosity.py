@@ -165,7 +165,7 @@ class Numerosity(PowerLaw, DisplayModel):
         return prepared["log_number"] + jnp.log1p(-params["w"] * prepared["compression"])
 
     def design(self, n_trials: int, rng: np.random.Generator) -> dict[str, pd.DataFrame]:
-        """Those numbers and times, with the dots on a pattern, or in a third of trials scattered."""
+        """Those numbers and times, with the dots on a pattern or, in a third, scattered."""
         trials = super().design(n_trials, rng)["trials"]
         displays = {}
         for trial, pattern in enumerate(mixed_patterns(n_trials, rng)):

@@ -4,6 +4,7 @@ from pathlib import Path
 import jax
 import pytest
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 import bnp
 
@@ -18,6 +19,13 @@ def private_cache(tmp_path_factory):
         patch.setenv("BNP_CACHE", str(tmp_path_factory.mktemp("cache")))
         if "BNP_DATA" in os.environ:
             patch.setenv("BNP_DATA", str(Path(os.environ["BNP_DATA"]).resolve()))
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_blas_thread():
+    """Test workers already fill the cores, and BLAS's spinning threads would slow them."""
+    with threadpool_limits(1):
         yield
 
 

@@ -30,7 +30,7 @@ class Tracker(bnp.Learner):
     schema = bnp.Schema((bnp.Column("outcome"),), bnp.Column("response"), sequential=True)
 
     def priors(self):
-        return {"rate": dist.Uniform(0, 1), "inertia": dist.Uniform(0, 1)}
+        return {"rate": dist.Uniform(0, 1), "inertia": dist.Uniform(0, 0.8)}
 
     def init(self, params, trial):
         return jnp.zeros(2)

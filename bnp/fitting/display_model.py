@@ -9,7 +9,7 @@ from bnp.settings import setting
 
 SCHULZ_2017 = (
     "Schulz, Tenenbaum, Duvenaud, Speekenbrink & Gershman (2017). Compositional inductive biases "
-    "in function learning. Cognitive Psychology 99."
+    "in function learning. Cognitive Psychology 99, 44-79."
 )
 
 

@@ -13,7 +13,7 @@ from bnp.optimize import minimize
 
 _GAIN_LEFT = 1e-3  # An optimum has converged when no probe gains this much log likelihood.
 _RESTARTS = 4
-_BATCH = 8
+_BATCH = 4
 
 AT_BOUND = "at bound"
 NOT_IDENTIFIED = "not identified"

@@ -39,7 +39,7 @@ class Layout:
         """Draws from the priors, shape (count, entry)."""
         priors = model.priors()
         keys = jax.random.split(
-            jax.random.wrap_key_data(seed, impl="threefry2x32"), len(self.owners)
+            jax.random.wrap_key_data(jnp.asarray(seed), impl="threefry2x32"), len(self.owners)
         )
         draws = [
             priors[name].sample(key, (count,)) for name, key in zip(self.owners, keys, strict=True)
@@ -100,7 +100,8 @@ class Parameters:
 
     def held(self, group: Sequence[Person], typical: np.ndarray) -> tuple[np.ndarray, list[str]]:
         """The value of each entry that is not estimated for `group` (else NaN), and why."""
-        values, reasons = self.fixed.copy(), []
+        values = self.fixed.copy()
+        reasons: list[str] = []
         prepared = self.people.unpadded(group)
         if not prepared["answered"].any():
             return values, reasons

@@ -18,7 +18,7 @@ from bnp.runtime import padded_size, seed_for
 _CHEAP_PADDING = 2048
 
 
-class Trials(eqx.Module, Mapping[str, Any]):
+class Trials(eqx.Module, Mapping[str, Any]):  # type: ignore[misc]
     """What `predict` receives, read like one dict, with the arrays that steer it."""
 
     rows: dict[str, Any]
@@ -142,6 +142,6 @@ def _padded_shapes(shapes: list[tuple[int, ...]]) -> dict[tuple[int, ...], tuple
     padded, length = {}, None
     for shape in sorted(shapes, reverse=True):
         if length is None or length > max(_CHEAP_PADDING, 8 * shape[0]):
-            length = padded_size(shape[0])
+            length = padded_size(shape[0], 64)
         padded[shape] = (length, *points)
     return padded

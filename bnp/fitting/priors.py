@@ -47,7 +47,7 @@ class BoundedNormal(Distribution):
 
 
 class BoundedLogNormal(BoundedNormal):
-    """A log-normal distribution cut to [low, high]: `centre` is its median, `sd` that of the log."""
+    """A log-normal cut to [low, high]: `centre` is its median, and `sd` that of the log."""
 
     def _logged(self) -> BoundedNormal:
         return BoundedNormal(

@@ -164,11 +164,11 @@ def recalled(
         return log_prior + _over_noises(values, columns, noises), values, columns, rotation
 
     evidence, *parts, rotations = zip(*_each_kernel(groups, decompose, dots), strict=True)
-    series = [turn @ group.coefficients for turn, group in zip(rotations, groups, strict=True)]
+    turned = [turn @ group.coefficients for turn, group in zip(rotations, groups, strict=True)]
     # From here on, one row for each feature of each kernel.
     values, columns, series = (
         jnp.concatenate([part.reshape(-1, *part.shape[2:]) for part in by_group])
-        for by_group in (*parts, series)
+        for by_group in (*parts, turned)
     )
     ranks = [group.coefficients.shape[1] for group in groups for _ in range(len(group.log_weights))]
     owner = np.repeat(np.arange(len(ranks)), ranks)

@@ -21,7 +21,7 @@ COLUMNS = (
 )
 DISPLAYS = Table("displays", COLUMNS)
 MAX_DOTS = 5_000
-DRAWS = 128
+DRAWS = 192
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,8 @@ class Displays:
         counts = np.bincount(codes)
         if counts.max() > MAX_DOTS:
             raise InputError(
-                f"Display {ids[counts.argmax()]!r} has {counts.max():,} dots; the limit is {MAX_DOTS:,}."
+                f"Display {ids[counts.argmax()]!r} has {counts.max():,} dots; the limit is "
+                f"{MAX_DOTS:,}."
             )
         order = np.lexsort((y, x, codes))
         xs, ys = (np.split(values[order], np.cumsum(counts)[:-1]) for values in (x, y))
@@ -70,11 +71,11 @@ class Displays:
         return self.ids.get_indexer(ids.ravel()).reshape(ids.shape)
 
     def noise(self, display: int, role: int) -> np.ndarray:
-        """Unit noise on a display's heights, shape (dot, DRAWS / 2); the other half is its negative.
+        """Unit noise on a display's heights, shape (dot, DRAWS / 2); the rest is its negative.
 
-        The draws depend on the display's id alone. They are balanced, which makes 128 worth
-        about a thousand: noise in the two roles (0 for what is remembered, 1 for the test) is
-        exactly uncorrelated, and its 32 smoothest components have exactly unit covariance.
+        The draws depend on the display's id alone. They are balanced: noise in the two roles (0
+        for what is remembered, 1 for the test) is exactly uncorrelated, and its 48 smoothest
+        components have exactly unit covariance.
         """
         dots, size = len(self.y[display]), DRAWS // 4
         rng = np.random.default_rng(seed_for(str(self.ids[display]), role))

@@ -62,8 +62,9 @@ def _features(prior: Callable[[int], Bank], size: int) -> Features:
     variances, vectors = np.maximum(variances[:, ::-1], 0), vectors[:, :, ::-1]
     needed = (np.cumsum(variances[:, ::-1], axis=1) > VARIANCE_LEFT_OUT).sum(axis=1)
     if needed.max() > _RANKS[-1]:
+        roughest = bank.kernels[int(needed.argmax())]
         raise InputError(
-            f"The kernel {bank.kernels[needed.argmax()]} of this prior is too rough for a display "
+            f"The kernel {roughest} of this prior is too rough for a display "
             f"observer: it needs more than {_RANKS[-1]} features. Use smoother kernels."
         )
     to_series = np.linalg.inv(chebvander(nodes, DEGREE - 1)) / root
@@ -75,5 +76,5 @@ def _features(prior: Callable[[int], Bank], size: int) -> Features:
         groups.append(
             Group((to_series @ scaled).swapaxes(1, 2), np.log(weights / weights.sum())[members])
         )
-        order += list(members)
+        order += members.tolist()
     return Features(tuple(groups), np.array([str(bank.kernels[i]) for i in order]))

@@ -5,7 +5,7 @@ to 1, and whose heights have variance 1 if scattered evenly. The structures are 
 et al. (2017); the ranges of the hyperparameters are ours.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -73,7 +73,7 @@ def _composition(structure: Kernel, first: float, rest: np.ndarray) -> Kernel:
     scale = np.ones(len(kinds))
     for term, quantile in zip(terms, sizes, strict=False):
         scale[term[0]] = _log_between(0.4, 2.5, quantile) / len(terms)
-    make = {
+    make: dict[type, Callable[[float], Kernel]] = {
         Linear: lambda size: Linear(size / ((offset - 0.5) ** 2 + 1 / 12), offset),
         RBF: lambda size: RBF(size, lengthscale),
         Periodic: lambda size: Periodic(

@@ -66,7 +66,7 @@ def moments(prior: GP, y: np.ndarray, at: np.ndarray) -> tuple[float, np.ndarray
 
 
 @eqx.filter_jit
-def _moments(prior: GP, y: jax.Array, batches: jax.Array) -> tuple[jax.Array, ...]:
+def _moments(prior: GP, y: np.ndarray, batches: np.ndarray) -> tuple[jax.Array, ...]:
     given = prior.condition(y, batches[0])
     centre, variance = jax.lax.map(
         lambda at: (given.mean_function(at), given.kernel.diagonal(at)), batches

@@ -30,7 +30,8 @@ class Masked(Kernel):
 def mask_expressions(kernels: Sequence[Kernel]) -> tuple[list[Masked], list[list[int]]]:
     """Each expression as a `Masked` of one common shape, and the slot of each of its leaves."""
     slot_of: dict[Hashable, int] = {}
-    fillers, placements = [], []
+    fillers: list[Kernel] = []
+    placements: list[list[int]] = []
     for kernel in kernels:
         kinds: list[Hashable] = []
         placements.append([])

@@ -223,7 +223,7 @@ def _suggestions(evidence: _Evidence, scales: Scales, rng: np.random.Generator) 
 
 
 @eqx.filter_jit
-def _screen(evidence: _Evidence, blind: Array, suggested: Array) -> tuple[Array, Array]:
+def _screen(evidence: _Evidence, blind: np.ndarray, suggested: np.ndarray) -> tuple[Array, Array]:
     points = jnp.where(jnp.isnan(suggested), blind, jax.vmap(evidence.box.coordinates)(suggested))
     return points, jax.lax.map(evidence, points)
 

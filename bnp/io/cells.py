@@ -18,7 +18,7 @@ _WHOLE = re.compile(r"(-?\d+)[.,]0+")
 def read_column(
     sheet: Sheet, role: str, column: Column, ids: Collection[str] | None = None
 ) -> pd.Series:
-    """Floats with NaN for empty cells, or text with "" for them. `ids` are a label's only values."""
+    """Floats with NaN for empty cells, or text with "" for them. A label must be one of `ids`."""
     cells = sheet.cells[role]
     if column.kind in ("number", "integer") and cells.dtype.kind in "iuf":
         values = cells.astype(float)

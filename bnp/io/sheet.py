@@ -4,10 +4,11 @@ import csv
 import io
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 from charset_normalizer import from_bytes
@@ -15,7 +16,7 @@ from charset_normalizer import from_bytes
 from bnp.errors import InputError
 from bnp.io.schema import Column
 
-Source = pd.DataFrame | str | os.PathLike[str]
+Source: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 
 _SEPARATORS = ",;\t| "
 _HEADER_WITHIN = 50
@@ -134,9 +135,9 @@ def _read_file(
     if not text.strip():
         raise InputError(f"{path}, row 1: the file is empty. It needs a header and rows of data.")
 
-    def rows(separator: str) -> "csv._reader":
+    def rows(separator: str, strict: bool = False) -> Iterator[list[str]]:
         lines = io.StringIO(text, newline="")
-        return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
     try:
         # The header is the row, under any separator, that names most of the wanted columns.
@@ -145,7 +146,7 @@ def _read_file(
             for rank, separator in enumerate(_SEPARATORS)
             for number, row in enumerate(islice(rows(separator), _HEADER_WITHIN), start=1)
         )
-        header, *body = islice(rows(separator), header_row - 1, None)
+        header, *body = islice(rows(separator, strict=True), header_row - 1, None)
     except csv.Error as error:
         raise InputError(f"{path} cannot be read as a table: {error}. Check its quotes.") from None
 

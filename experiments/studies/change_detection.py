@@ -26,7 +26,7 @@ _OBSERVERS = {"same-function": "same function", "recall-and-compare": "recall an
 class ChangeDetectionStudy(Study):
     """Accuracy of both observers, under each prior, when some dots swap heights."""
 
-    patterns: int = setting(100, "generated patterns of each kind", ge=6, le=1000)
+    patterns: int = setting(200, "generated patterns of each kind", ge=6, le=1000)
     noise: float = setting(1.0, "the same-function observer's noise SD", ge=LEAST_NOISE, le=4)
     memory_noise: float = setting(
         1.5, "recall-and-compare's noise SD in memory", ge=LEAST_NOISE, le=4
@@ -34,27 +34,32 @@ class ChangeDetectionStudy(Study):
 
     title: ClassVar[str] = "Change detection: does structure reveal a change?"
     question: ClassVar[str] = (
-        "A display of dots appears for a second, vanishes, and comes back. Did any dots move? People "
-        "are better at this when the dots lie on a compositional pattern than on a spectral one that "
-        "is just as regular by other measures. What kind of observer has that advantage?"
+        "A display of dots appears for a second, vanishes, and comes back. Did any dots move? "
+        "People are better at this when the dots lie on a compositional pattern than on a "
+        "spectral one that is just as regular by other measures. What kind of observer has that "
+        "advantage?"
     )
     account: ClassVar[str] = (
-        "The same-function observer holds a noisy copy of each display and asks whether one function "
-        "made both, or two functions one each. Under a Gaussian-process prior both answers have "
-        "closed forms, which it sums over kernels before taking their ratio.\n\n"
+        "The observer takes dots for noisy samples of a function, and has a Gaussian-process "
+        "prior over functions. A compositional prior expects sums and products of three parts: "
+        "lines, smooth curves and repeating patterns. Its rivals expect only smoothness (RBF), "
+        "or any mixture of frequencies (spectral).\n\n"
+        "The same-function observer holds a noisy copy of each display and asks whether one "
+        "function made both, or two functions one each. Both answers have closed forms, which it "
+        "sums over kernels before taking their ratio.\n\n"
         "But a few moved dots are not a new function, and a prior that fits a pattern well does "
-        "little to reveal them. So we add a second observer, recall and compare. It stores the first "
-        "display with much noise, uses the prior to clean that memory up, and measures its distance "
-        "from the second display. Here a better prior means a better memory."
+        "little to reveal them. So we add a second observer, recall and compare. It stores the "
+        "first display with much noise, uses the prior to clean that memory up, and measures its "
+        "distance from the second display. Here a better prior means a better memory."
     )
     original: ClassVar[str] = (
-        "The task, in which a change swaps the heights of some dots; the same-function observer; and "
-        "the finding that changes are easier to detect in compositional displays."
+        "The task, in which a change swaps the heights of some dots; the same-function observer; "
+        "and the finding that changes are easier to detect in compositional displays."
     )
     reconstruction: ClassVar[str] = (
-        "The noisy copies, the recall-and-compare observer, the 50 dots and the sizes of change are "
-        "ours. Accuracy is the mean of the hit and correct-rejection rates, with the criterion at the "
-        f"mean of the observer's statistic. {tasks.ABOUT_STIMULI}"
+        "The noisy copies, the recall-and-compare observer, the 50 dots and the sizes of change "
+        "are ours. Accuracy is the mean of the hit and correct-rejection rates, with the "
+        f"criterion at the mean of the observer's statistic. {tasks.ABOUT_STIMULI}"
     )
     citation: ClassVar[str] = SCHULZ_2017
 
@@ -64,10 +69,10 @@ class ChangeDetectionStudy(Study):
         conditions = pd.DataFrame(
             [(moved, change) for moved in _MOVED for change in (0, 1)], columns=["moved", "change"]
         )
-        trials = tasks.labels_of(patterns).merge(conditions, how="cross")
+        trials = tasks.repeated(tasks.labels_of(patterns)).merge(conditions, how="cross")
         trials["study_display"] = trials["pattern"].astype(str)
         trials["test_display"] = trials["study_display"] + (
-            "-" + trials["moved"].astype(str)
+            "-" + trials.index.to_series().astype(str)
         ).where(trials["change"] == 1, "")
         displays = {
             str(n): dots_on(pattern, _DOTS) for n, pattern in enumerate(patterns["height"].values)
@@ -119,7 +124,10 @@ class ChangeDetectionStudy(Study):
             rates = to_frame(results["rouder2008"]).set_index(["change", "set_size"])
             accuracy = (rates.loc[1] + 1 - rates.loc[0]) / 2
             fall = accuracy.iloc[0] - accuracy.iloc[-1]
-            claim = "With separate items, accuracy falls as items are added. Accuracy with 2 minus with 8; it holds within 0.05."
+            claim = (
+                "With separate items, accuracy falls as items are added. Accuracy with 2 minus "
+                "with 8; it holds within 0.05."
+            )
             model = "slots; fitted to Rouder et al.'s 23 people"
             holds = abs(fall["predicted"] - fall["response"]) < 0.05
             effects.append(
@@ -142,7 +150,8 @@ class ChangeDetectionStudy(Study):
 def _advantages(results: xr.DataTree) -> list[Effect]:
     return tasks.advantages(
         "compositional-advantage",
-        "Changes are easier to detect in compositional displays. Accuracy, compositional minus spectral.",
+        "Changes are easier to detect in compositional displays. Accuracy, compositional minus "
+        "spectral.",
         to_frame(results["accuracy"]),
         "For this observer the spectral patterns are the easier ones.",
     )
@@ -179,7 +188,10 @@ def _accuracy(results: xr.DataTree) -> Panel:
         ax.set(title=name.capitalize(), xlabel="dots moved")
     axes[0].set_ylabel("accuracy")
     axes[0].legend(frameon=False)
-    caption = "Both observers with the compositional prior, on generated patterns. The dotted line is chance."
+    caption = (
+        "Both observers with the compositional prior, on generated patterns. The dotted line is "
+        "chance."
+    )
     return Panel("Accuracy", caption, figure)
 
 
@@ -193,7 +205,7 @@ def _people(results: xr.DataTree) -> Panel:
     axes[0].set_ylabel('P("change")')
     axes[0].legend(frameon=False)
     caption = (
-        "Rouder et al. (2008) showed unrelated coloured squares, which have no structure to exploit. "
-        "There a memory of about three slots, fitted to each person, is enough."
+        "Rouder et al. (2008) showed unrelated coloured squares, which have no structure to "
+        "exploit. There a memory of about three slots, fitted to each person, is enough."
     )
     return Panel("Model against people: displays without structure", caption, figure)

@@ -22,10 +22,11 @@ PRIORS = {
 COLOURS = {"compositional": BLUE, "spectral": ORANGE, "scattered": GREY}
 ABOUT_STIMULI = (
     "The trial data and exact designs are not available to us, so only the direction of the "
-    "paper's effects is compared. We draw patterns from our compositional and spectral priors and "
-    "pair them by spectral entropy. These suit the observer whose prior drew them, so the paper's "
-    "own 40 patterns are the fairer test; the command bnp data get schulz2020 adds them. A difference "
-    "holds when it lies two standard errors, taken over patterns, on people's side of zero."
+    "paper's effects is compared. We draw patterns from our compositional and spectral priors "
+    "and pair them by spectral entropy. These suit the observer whose prior drew them, so the "
+    "paper's own 40 patterns are the fairer test; the command bnp data get schulz2020 adds them. "
+    "A difference holds when it lies two standard errors, taken over patterns, on people's side "
+    "of zero."
 )
 
 
@@ -59,11 +60,13 @@ def difference(
         value, error = (more - less).mean(), (more - less).sem()
     else:
         value, error = more.mean() - less.mean(), np.hypot(more.sem(), less.sem())
-    holds, reason = value > 2 * error, ""
-    if value < -2 * error:
+    margin = max(2 * error, 1e-9)  # Rounding error is no effect.
+    holds, reason = value > margin, ""
+    if value < -margin:
         reason = f"The model goes the other way. {if_reversed}".strip()
     elif not holds:
-        reason = "Patterns differ more within each group than the groups do."
+        side = "On people's side, but" if value > 0 else "On the other side, and"
+        reason = f"{side} small beside the differences between patterns of one kind."
     return Effect(name, claim, model, float(value), bool(holds), float(error), human, reason)
 
 
@@ -72,12 +75,11 @@ def advantages(name: str, claim: str, scores: pd.DataFrame, if_reversed: str) ->
     effects = []
     for (source, observer), rows in scores.groupby(["source", "observer"], sort=False):
         by_pattern = rows.groupby(["kind", "pattern"])["score"].mean()
+        compositional, spectral = (by_pattern[kind] for kind in KINDS)
         suffix = f"{observer} {source}".lower().replace(",", "").replace(" ", "-")
         model = f"{observer}; {source} patterns"
         effects.append(
-            difference(
-                f"{name}/{suffix}", claim, model, *(by_pattern[kind] for kind in KINDS), if_reversed
-            )
+            difference(f"{name}/{suffix}", claim, model, compositional, spectral, if_reversed)
         )
     return effects
 
@@ -96,7 +98,7 @@ def advantage_panel(effects: Sequence[Effect], quantity: str, people: str) -> Pa
             color=INK,
             mfc=INK if effect.holds else "white",
         )
-    reach = 1.1 * max(abs(effect.value) + 2 * effect.standard_error for effect in effects)
+    reach = 1.1 * max(abs(effect.value) + 2 * effect.standard_error for effect in effects) or 1
     for ax, source in zip(axes, columns, strict=True):
         ax.axvspan(0, reach, color=GREEN, zorder=0)
         ax.axvline(0, color=GREY, lw=1)
@@ -107,8 +109,12 @@ def advantage_panel(effects: Sequence[Effect], quantity: str, people: str) -> Pa
             xlim=(-reach, reach),
             ylim=(len(rows) - 0.5, -1),
         )
+        ax.locator_params(axis="x", nbins=5)
         ax.set_yticks(range(len(rows)), rows)
-    caption = f"{people} Bars are two standard errors over patterns; a filled dot is an effect that holds."
+    caption = (
+        f"{people} Bars are two standard errors over patterns; a filled dot is an effect that "
+        "holds."
+    )
     return Panel("Model against people: the compositional advantage", caption, figure)
 
 
@@ -132,6 +138,13 @@ def heights_of(
 def labels_of(patterns: xr.Dataset) -> pd.DataFrame:
     """The columns pattern, kind and source."""
     return patterns[["kind", "source"]].to_dataframe().reset_index()
+
+
+def repeated(labels: pd.DataFrame) -> pd.DataFrame:
+    """The rows of `labels` with a column `repeat`: the few published patterns come five times."""
+    times = np.where(labels["source"] == "published", 5, 1)
+    rows = labels.loc[labels.index.repeat(times)]
+    return rows.assign(repeat=rows.groupby(level=0).cumcount()).reset_index(drop=True)
 
 
 def plot_means(ax: Axes, rows: pd.DataFrame, by: str, column: str) -> None:

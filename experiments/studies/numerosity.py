@@ -39,14 +39,14 @@ class NumerosityStudy(Study):
     )
     account: ClassVar[str] = (
         "The observer takes the dots for noisy samples of a function, with a Gaussian-process "
-        "prior whose kernel it does not know. A compositional observer considers sums and products "
-        "of three parts: lines, smooth curves and repeating patterns. Its rivals expect only "
-        "smoothness (RBF), or any mixture of frequencies (spectral).\n\n"
-        "A display that the prior finds probable has a short description, of −ln p(display) nats. "
-        "Compression is the share saved against listing each dot's height. Dots that are predicted "
-        "by their neighbours count for less: the effective number is N × (1 − w × compression), and "
-        "the estimate is a power of that. With w = 0 this is the classic power law, which is blind "
-        "to arrangement."
+        "prior whose kernel it does not know. A compositional observer considers sums and "
+        "products of three parts: lines, smooth curves and repeating patterns. Its rivals expect "
+        "only smoothness (RBF), or any mixture of frequencies (spectral).\n\n"
+        "A display that the prior finds probable has a short description, of −ln p(display) "
+        "nats. Compression is the share saved against listing each dot's height. Dots that are "
+        "predicted by their neighbours count for less: the effective number is N × (1 − w × "
+        "compression), and the estimate is a power of that. With w = 0 this is the classic power "
+        "law, which is blind to arrangement."
     )
     original: ClassVar[str] = (
         "The task, the two kinds of pattern, the compositional and spectral kernels, and the "
@@ -101,17 +101,19 @@ class NumerosityStudy(Study):
             *_advantages(results),
             tasks.difference(
                 "structure-looks-fewer",
-                "Regular displays look less numerous than random ones (Zhao & Yu 2016, with colours). "
-                "Estimate over true number, scattered minus spectral.",
+                "Regular displays look less numerous than random ones (Zhao & Yu 2016, with "
+                "colours). Estimate over true number, scattered minus spectral.",
                 model,
                 by_pattern["scattered"],
                 by_pattern["spectral"],
             ),
             tasks.difference(
                 "underestimation-grows",
-                "Larger numbers are underestimated more. Estimate over true number, at 20 dots minus at 80.",
+                "Larger numbers are underestimated more. Estimate over true number, at 20 dots "
+                "minus at 80.",
                 "compositional prior; scattered dots",
-                *(scattered.loc[scattered["n_dots"] == n, "ratio"] for n in (20, 80)),
+                scattered.query("n_dots == 20")["ratio"],
+                scattered.query("n_dots == 80")["ratio"],
                 human=_HUMAN_RATIOS[0] - _HUMAN_RATIOS[-1],
             ),
         ]
@@ -120,7 +122,10 @@ class NumerosityStudy(Study):
             human, simulated = (
                 (people[name] % 5 == 0).mean() for name in ("response", "simulated")
             )
-            claim = "Most estimates are round numbers. The share that are multiples of 5; it holds within 0.05."
+            claim = (
+                "Most estimates are round numbers. The share that are multiples of 5; it holds "
+                "within 0.05."
+            )
             model = "power law with rounding; fitted to Cheyette & Piantadosi's 26 people"
             effects.append(
                 Effect(
@@ -189,8 +194,9 @@ def _stimuli(results: xr.DataTree) -> Panel:
         .mean()
     )
     caption = (
-        "The first five patterns of each kind, each with 60 dots. The generated kinds are matched in "
-        f"how spread out their frequencies are: mean spectral entropy {entropy[0]:.3f} and {entropy[1]:.3f}."
+        "The first five patterns of each kind, each with 60 dots. The generated kinds are "
+        f"matched in how spread out their frequencies are: mean spectral entropy {entropy[0]:.3f} "
+        f"and {entropy[1]:.3f}."
     )
     return Panel("The stimuli", caption, figure)
 
@@ -202,8 +208,9 @@ def _ratios(results: xr.DataTree) -> Panel:
     ax.set(xlabel="dots shown", ylabel="estimate / true number")
     figure.legend(loc="outside right center", frameon=False)
     caption = (
-        "The compositional observer's median estimates, beside people's for random displays (Cheyette "
-        "& Piantadosi 2019). Any curve lowers the estimate a lot; the kind of curve matters far less."
+        "The compositional observer's median estimates, beside people's for random displays "
+        "(Cheyette & Piantadosi 2019). Any curve lowers the estimate a lot; the kind of curve "
+        "matters far less."
     )
     return Panel("Estimates", caption, figure)
 
@@ -227,7 +234,8 @@ def _people(results: xr.DataTree) -> Panel:
     right.set(xlabel="estimate", ylabel="trials")
     right.legend(frameon=False)
     caption = (
-        "Cheyette & Piantadosi's 26 people on random displays, and the model fitted to each. Random "
-        "displays do not compress, so this tests the power law and the rounding, not the GP."
+        "Cheyette & Piantadosi's 26 people on random displays, and the model fitted to each. "
+        "Random displays do not compress, so this tests the power law and the rounding, not the "
+        "GP."
     )
     return Panel("Model against people: estimates of random dots", caption, figure)

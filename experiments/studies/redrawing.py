@@ -51,8 +51,9 @@ def held_out_lengths(lengths: np.ndarray, errors: np.ndarray) -> np.ndarray:
 def effects(found: xr.Dataset) -> list[Effect]:
     """The correlation under each prior, with the noise cross-validated."""
     claim = (
-        "Some patterns are redrawn from memory worse than others (Schulz, Quiroga & Gershman 2020). "
-        "The correlation of code length with people's error, with the noise level cross-validated."
+        "Some patterns are redrawn from memory worse than others (Schulz, Quiroga & Gershman "
+        "2020). The correlation of code length with people's error, with the noise level "
+        "cross-validated."
     )
     errors, rows = found["error"].to_numpy(), []
     for prior, label in PRIORS.items():
@@ -88,7 +89,8 @@ def panel(found: xr.Dataset) -> Panel:
     axes[0].set_ylabel("people's redrawing error")
     axes[0].legend(frameon=False, handletextpad=0)
     caption = (
-        "Each dot is a published pattern that people saw for ten seconds and then redrew. A pattern's "
-        "code length is taken at the noise level that best fits the other patterns."
+        "Each dot is a published pattern that people saw for ten seconds and then redrew. A "
+        "pattern's code length is taken at the noise level that best fits the other patterns. "
+        "Compare the three priors: a good correlation is not yet evidence for composition."
     )
     return Panel("Model against people: redrawing from memory", caption, figure)

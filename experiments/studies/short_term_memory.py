@@ -35,27 +35,28 @@ class ShortTermMemoryStudy(Study):
 
     title: ClassVar[str] = "Short-term memory: is structure easier to keep?"
     question: ClassVar[str] = (
-        "People see a few patterns one after another, then a probe. Was it on the list? They do worse "
-        "with longer lists, best with the latest item, and better with compositional patterns than "
-        "with spectral ones. Can one observer that stores noisy copies explain all three?"
+        "People see a few patterns one after another, then a probe. Was it on the list? They do "
+        "worse with longer lists, best with the latest item, and better with compositional "
+        "patterns than with spectral ones. Can one observer that stores noisy copies explain all "
+        "three?"
     )
     account: ClassVar[str] = (
-        "The observer keeps a noisy copy of each item, and the noise grows with the length of the "
-        "list and with the item's age. For each copy it computes the evidence that it and the probe "
-        "come from one function, as in change detection. The mean of those likelihood ratios is the "
-        "evidence that the probe is old.\n\n"
-        "The prior acts twice, in opposite directions. A pattern that it expects is easier to recover "
-        "from noise. But it is also more likely to resemble another item by chance, so a match counts "
-        "for less."
+        "The observer keeps a noisy copy of each item, and the noise grows with the length of "
+        "the list and with the item's age. For each copy it computes the evidence that it and "
+        "the probe come from one function, as in change detection. The mean of those likelihood "
+        "ratios is the evidence that the probe is old.\n\n"
+        "The prior acts twice, in opposite directions. A pattern that it expects is easier to "
+        "recover from noise. But it is also more likely to resemble another item by chance, so a "
+        "match counts for less."
     )
     original: ClassVar[str] = (
         "Sternberg's task with patterns, the sum of same-function evidence over the list, and the "
         "finding that compositional patterns are remembered better."
     )
     reconstruction: ClassVar[str] = (
-        "The noisy copies and their growth with length and lag are ours, so those two effects are "
-        "built in and not predicted; their sizes are not fitted to people. Lists hold 1 to 5 patterns "
-        f"of one kind, with 40 dots each. {tasks.ABOUT_STIMULI}"
+        "The noisy copies and their growth with length and lag are ours, so those two effects "
+        "are built in and not predicted; their sizes are not fitted to people. Lists hold 1 to 5 "
+        f"patterns of one kind, with 40 dots each. {tasks.ABOUT_STIMULI}"
     )
     citation: ClassVar[str] = SCHULZ_2017
 
@@ -65,7 +66,7 @@ class ShortTermMemoryStudy(Study):
         displays = {
             str(n): dots_on(pattern, _DOTS) for n, pattern in enumerate(patterns["height"].values)
         }
-        trials = _lists(tasks.labels_of(patterns), rng)
+        trials = _lists(tasks.repeated(tasks.labels_of(patterns)), rng)
         fix = {"noise": self.noise, "load": self.load, "decay": self.decay, "criterion": 0.0}
         scored = []
         for prior, label in tasks.PRIORS.items():
@@ -97,7 +98,8 @@ class ShortTermMemoryStudy(Study):
             *_advantages(results),
             tasks.difference(
                 "set-size",
-                "Accuracy falls as the list grows (Donkin & Nosofsky 2012). Accuracy with 1 item minus with 5.",
+                "Accuracy falls as the list grows (Donkin & Nosofsky 2012). Accuracy with 1 item "
+                "minus with 5.",
                 model,
                 by_size[1],
                 by_size[_LONGEST],
@@ -105,7 +107,8 @@ class ShortTermMemoryStudy(Study):
             ),
             tasks.difference(
                 "recency",
-                "The latest item is recognised best. In lists of 5, the hit rate for the last item minus the first.",
+                "The latest item is recognised best. In lists of 5, the hit rate for the last "
+                "item minus the first.",
                 model,
                 by_lag[1],
                 by_lag[_LONGEST],
@@ -135,7 +138,7 @@ def _lists(labels: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
     rows = []
     for _, pool in labels.groupby(["source", "kind"], sort=False):
         for turn, probe in enumerate(pool.to_dict("records")):
-            others = pool.loc[pool["pattern"] != probe["pattern"], "pattern"]
+            others = pool.loc[pool["pattern"] != probe["pattern"], "pattern"].unique()
             foils = list(rng.choice(others, _LONGEST, replace=False))
             for size in range(1, _LONGEST + 1):
                 for lag in (0, 1 + turn % size):
@@ -196,7 +199,7 @@ def _accuracy(results: xr.DataTree) -> Panel:
         right.plot(*to_frame(results["donkin2012"]).values.T, "D", color=INK, mfc="white")
     right.set(xlabel="lag (1 is the latest item)", title="Old probes, lists of five")
     caption = (
-        "The compositional observer on generated patterns. The people are Donkin & Nosofsky's (2012), "
-        "whose items were not dot patterns: compare the directions, not the levels."
+        "The compositional observer on generated patterns. The people are Donkin & Nosofsky's "
+        "(2012), whose items were not dot patterns: compare the directions, not the levels."
     )
     return Panel("Model against people: length and recency", caption, figure)

@@ -1,0 +1,1 @@
+"""Speed and memory against stated baselines. Run `python -m benchmarks` on an idle machine."""

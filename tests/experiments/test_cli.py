@@ -1,0 +1,131 @@
+"""The command, run as users run it."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import bnp
+
+COMMAND = Path(sys.executable).with_name("bnp")
+MODELS = [
+    "change-detection",
+    "change-detection-precision",
+    "change-detection-slots",
+    "numerosity",
+    "numerosity-power-law",
+    "short-term-memory",
+]
+
+
+@pytest.fixture
+def run(tmp_path):
+    def command(line, status=0):
+        done = subprocess.run(
+            [COMMAND, *line.split()], cwd=tmp_path, capture_output=True, text=True, timeout=600
+        )
+        assert done.returncode == status, done.stderr
+        assert "Traceback" not in done.stderr
+        return (
+            done.stderr if status else json.loads(done.stdout) if "--json" in line else done.stdout
+        )
+
+    return command
+
+
+def test_help_and_list_import_nothing_heavy(run):
+    script = "import sys, experiments.cli, bnp; bnp.list(); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert not {"jax", "numpy", "pandas"} & set(loaded)
+    assert "simulate" in run("--help")
+    listed = run("list --json")
+    assert listed["models"] == MODELS
+    assert {"studies", "kernels", "datasets"} <= listed.keys()
+
+
+def test_every_name_is_described(run):
+    for kind, names in run("list --json").items():
+        assert all(bnp.list(name)[kind]["description"] for name in names)
+    described = run("list short-term-memory")
+    assert all(word in described for word in ("study_1", "criterion", "probe_noise", "Schulz"))
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_what_simulate_writes_fit_reads_back(run, tmp_path, model):
+    quick = " --set prior=rbf" * ("prior" in bnp.list(model)["models"]["settings"])
+    run(f"simulate {model} --participants 2 --trials 40 --out data/t.csv{quick}")
+    fit = run(f"fit {model} data/t.csv --out fit.nc --json{quick}")
+    truth = pd.read_csv(tmp_path / "data/t.parameters.csv", index_col="participant")
+    assert [person["participant"] for person in fit["participants"]] == list(truth.index)
+    for person in fit["participants"]:
+        assert (person["n_trials"], list(person["parameters"])) == (40, list(truth.columns))
+        assert person["log_likelihood"] < 0
+    assert run("show fit.nc --json") == fit
+
+
+def test_own_column_names_and_a_report_in_which_text_stays_text(run, tmp_path):
+    trials = bnp.simulate("change-detection-slots", participants=1, trials=60).trials
+    trials = trials.assign(participant="<script>x</script>", condition=["$a^$", "b/c"] * 30)
+    trials.rename(columns={"participant": "Who"}).to_csv(tmp_path / "t.csv", sep=";")
+    assert "<script>x" in run(
+        "fit change-detection-slots t.csv --column participant=Who --out f.nc"
+    )
+    run("show f.nc --out report")
+    page = (tmp_path / "report/index.html").read_text()
+    assert "&lt;script&gt;x" in page
+    assert "<script" not in page
+    assert page.count("data:image/png") == 2
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("fit numerosity t.csv", "t.csv, row 3, column 'response': 'lots' is not a number"),
+        ("fit numerosty t.csv", "Did you mean 'numerosity'"),
+        ("fit numerosity absent.csv", "absent.csv: no such file"),
+        ("fit numerosity t.csv --set prior", "NAME=VALUE"),
+        ("fit numerosity t.csv --out t.csv", "netCDF"),
+        ("simulate numerosity --design t.csv --out t.csv", "one of the inputs"),
+        ("run numerosity --set w=7", "Setting w="),
+        ("show t.csv", "not a netCDF result"),
+    ],
+)
+def test_a_mistake_gets_one_message_and_status_2(run, tmp_path, line, message):
+    content = "participant,n_dots,response\na,20,18\na,30,lots\n"
+    (tmp_path / "t.csv").write_text(content)
+    assert message in run(line, status=2)
+    assert (tmp_path / "t.csv").read_text() == content
+
+
+def test_run_works_offline_into_one_self_contained_page(run, tmp_path, monkeypatch):
+    monkeypatch.delenv("BNP_DATA", raising=False)
+    studies = run("run all --set patterns=6 --out report --json")["studies"]
+    assert [study["name"] for study in studies] == [
+        "change-detection",
+        "numerosity",
+        "short-term-memory",
+    ]
+    page = (tmp_path / "report/index.html").read_text()
+    assert (
+        page.count('src="')
+        == page.count('src="data:')
+        == len(list(tmp_path.glob("report/figures/*.png")))
+        == 9
+    )
+    for study in studies:
+        assert all(effect["holds"] or effect["reason"] for effect in study["effects"])
+        assert len({effect["name"] for effect in study["effects"]}) == len(study["effects"])
+        assert run(f"show report/{study['name']}.nc --json") == study
+
+
+def test_data_commands(run, tmp_path, published):
+    rows = len(published("rouder2008")["trials"])
+    assert {"name": "rouder2008", "present": True}.items() <= run("data list --json")["datasets"][
+        3
+    ].items()
+    assert run("data get rouder2008 --json")["tables"]["trials"]["rows"] == rows
+    run("data export rouder2008 --out r.csv")
+    assert run("fit change-detection-slots r.csv --method mle --json")["log_likelihood"] >= -4773.2
