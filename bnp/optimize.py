@@ -82,8 +82,9 @@ def minimize(
     """Run L-BFGS from `start`; pure JAX.
 
     Returns:
-        The best point, its loss (infinite if no finite one was met), and whether the run ended
-        because its squared gradient, or the gain of three steps in a row, fell below `tolerance`.
+        The best point, its loss (infinite if no finite one was met), and whether the run settled.
+        It stops when the squared gradient, or the gain of three steps in a row, is below
+        `tolerance`; it has settled if the gradient is then small too.
     """
     search = optax.scale_by_zoom_linesearch(max_linesearch_steps=15, initial_guess_strategy="one")
     optimiser = optax.lbfgs(linesearch=search)
@@ -102,7 +103,8 @@ def minimize(
         return jnp.where(downhill, point + update, point), best, state, stalls, steps + 1
 
     first = (start, jnp.array(jnp.inf, start.dtype), optimiser.init(start), 0, 0)
-    point, best, _, stalls, _ = jax.lax.while_loop(
+    point, best, state, stalls, _ = jax.lax.while_loop(
         lambda carry: (carry[3] < 3) & (carry[4] < max_steps), step, first
     )
-    return point, jnp.where(jnp.isfinite(best), best, jnp.inf), jnp.asarray(stalls >= 3)
+    settled = (stalls >= 3) & (jnp.sum(optax.tree.get(state, "grad") ** 2) < 1e4 * tolerance)
+    return point, jnp.where(jnp.isfinite(best), best, jnp.inf), settled

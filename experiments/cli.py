@@ -193,10 +193,13 @@ def _start_computing() -> None:
 
 def _check_out(out: Path, trials: str | None, tables: list[str] | None) -> None:
     from bnp.io.files import check_writable
+    from bnp.io.tables import side_path
 
-    inputs = filter(None, [trials, *_pairs("--table", tables).values()])
-    if any(Path(source).resolve() == out.resolve() for source in inputs):
-        raise InputError(f"{out} is one of the inputs. Give --out another name.")
+    side = _pairs("--table", tables)
+    outputs = {path.resolve() for path in (out, *(side_path(out, name) for name in side))}
+    for source in filter(None, [trials, *side.values()]):
+        if Path(source).resolve() in outputs:
+            raise InputError(f"{source} is one of the inputs. Give --out another name.")
     check_writable(out)
 
 

@@ -144,7 +144,9 @@ class Numerosity(PowerLaw, DisplayModel):
                 "n_dots",
                 "this is not the number of dots that the displays table gives this display.",
             )
-            compression = describe(viewer, shown, self.observer_noise)["compression"].to_numpy()
+            distinct, position = np.unique(shown, return_inverse=True)
+            lengths = describe(viewer, distinct, self.observer_noise)
+            compression = lengths["compression"].to_numpy()[position]
         return super().prepare(trials, tables) | {"compression": compression}
 
     def unidentified(self, prepared: Prepared) -> dict[str, Held]:

@@ -50,7 +50,7 @@ class Displays:
                 f"The displays table, row {table.index[outside.argmax()]}: the dot lies outside "
                 f"area={area}. Widen the area, or leave it unset to use the extent of the dots."
             )
-        # Rounded, so that displays in other units get the same order, layouts and draws.
+        # Rounded, so that displays in other units get the same order and layouts.
         x = np.round((x - left) / ((right - left) or 1), 9)
         y = np.round((y - (bottom + top) / 2) / ((top - bottom) or 1) * np.sqrt(12), 9)
         codes, ids = pd.factorize(table["display"])
@@ -73,12 +73,14 @@ class Displays:
     def noise(self, display: int, role: int) -> np.ndarray:
         """Unit noise on a display's heights, shape (dot, DRAWS / 2); the rest is its negative.
 
-        The draws depend on the display's id alone. They are balanced: noise in the two roles (0
-        for what is remembered, 1 for the test) is exactly uncorrelated, and its 48 smoothest
-        components have exactly unit covariance.
+        The draws depend only on the rank order of the heights, so not on ids or units. They are
+        balanced: noise in the two roles (0 for what is remembered, 1 for the test) is exactly
+        uncorrelated, and its 48 smoothest components have exactly unit covariance.
         """
         dots, size = len(self.y[display]), DRAWS // 4
-        rng = np.random.default_rng(seed_for(str(self.ids[display]), role))
+        rng = np.random.default_rng(
+            seed_for(np.argsort(self.y[display], kind="stable").tolist(), role)
+        )
         components = rng.normal(size=(dots, size))
         orthonormal, triangle = np.linalg.qr(components[:size].T)
         components[:size] = (orthonormal * np.sign(triangle.diagonal())).T
