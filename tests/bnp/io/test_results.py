@@ -8,6 +8,7 @@ import pytest
 import xarray as xr
 
 import bnp
+from experiments.report import write_report
 from tests.toy_models import Mean
 
 
@@ -89,3 +90,12 @@ def test_a_file_of_format_1_opens_whole():
     ]
     assert "change-detection-slots, map" in bnp.show(saved)
     np.testing.assert_allclose(bnp.predict(saved)["predicted"], saved["predictions"]["response"])
+
+
+def test_a_study_of_format_1_opens_whole_without_its_code(tmp_path):
+    saved = bnp.load(Path(__file__).with_name("format-1-study.nc"))
+    assert saved["results"]["value"].values.tolist() == [0, 1]
+    write_report([saved], tmp_path / "study.html")
+    page = (tmp_path / "study.html").read_text(encoding="utf-8")
+    assert "Responding grows." in page
+    assert "base64,iVBOR" in page
