@@ -14,6 +14,7 @@ from numpyro.distributions import Distribution
 Vector = Float[Array, " parameter"]
 
 _MARGIN = 1e-9  # Keeps values off open bounds, where a log density is infinite.
+_STUCK = 4
 
 
 class Box(eqx.Module):
@@ -83,8 +84,8 @@ def minimize(
 
     Returns:
         The best point, its loss (infinite if no finite one was met), and whether the run settled.
-        It stops when the squared gradient, or the gain of three steps in a row, is below
-        `tolerance`; it has settled if the gradient is then small too.
+        It has when the squared gradient, or the gain of three steps in a row, is below
+        `tolerance`, or when no step goes downhill and the gradient is nearly that small.
     """
     search = optax.scale_by_zoom_linesearch(max_linesearch_steps=15, initial_guess_strategy="one")
     optimiser = optax.lbfgs(linesearch=search)
@@ -97,7 +98,7 @@ def minimize(
         reached = optax.tree.get(state, "value")
         # A failed line search may end uphill or on NaN. That ends the run where it stood.
         downhill = reached <= value
-        stalls = jnp.where(value - reached > tolerance, 0, jnp.where(downhill, stalls + 1, 3))
+        stalls = jnp.where(value - reached > tolerance, 0, jnp.where(downhill, stalls + 1, _STUCK))
         stalls = jnp.where(jnp.sum(optax.tree.get(state, "grad") ** 2) < tolerance, 3, stalls)
         best = jnp.where(downhill, reached, value)
         return jnp.where(downhill, point + update, point), best, state, stalls, steps + 1
@@ -106,5 +107,6 @@ def minimize(
     point, best, state, stalls, _ = jax.lax.while_loop(
         lambda carry: (carry[3] < 3) & (carry[4] < max_steps), step, first
     )
-    settled = (stalls >= 3) & (jnp.sum(optax.tree.get(state, "grad") ** 2) < 1e4 * tolerance)
+    nearly_flat = jnp.sum(optax.tree.get(state, "grad") ** 2) < 1e4 * tolerance
+    settled = (stalls == 3) | ((stalls == _STUCK) & nearly_flat)
     return point, jnp.where(jnp.isfinite(best), best, jnp.inf), settled

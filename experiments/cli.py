@@ -141,6 +141,8 @@ def show(
     """Print a saved result, and write its report."""
     from bnp.summary import as_data
 
+    if out and out.suffix not in ("", ".html") and not out.is_dir():
+        raise InputError(f"{out}: the report is HTML, so give a folder or a name ending in .html.")
     tree = bnp.load(result)
     _print(as_json, as_data(tree), bnp.show(tree))
     if out:
@@ -252,6 +254,7 @@ def _print_files(as_json: bool, paths: list[Path]) -> None:
 
 def main() -> None:
     """Run the command. A user's mistake gets one message and exit status 2."""
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app()
     except (InputError, NumericalError) as error:

@@ -14,11 +14,16 @@ from bnp.optimize import minimize
 _GAIN_LEFT = 1e-3  # An optimum has converged when no probe gains this much log likelihood.
 _RESTARTS = 4
 _BATCH = 4
+_SCAN = np.arcsin(np.linspace(-0.98, 0.98, 12))
 
 AT_BOUND = "at bound"
 NOT_IDENTIFIED = "not identified"
 NOT_CONVERGED = "not converged"
 FIXED = "fixed"
+NO_BETTER = (
+    "The model does no better than a constant response rate, so its estimates mean little. Check "
+    "how responses are coded, and that the model suits the task"
+)
 
 
 @dataclass(frozen=True)
@@ -131,6 +136,8 @@ def estimate(
     if free.any():
         with np.errstate(invalid="ignore"):
             best = min(map(surface.descend, chosen), key=lambda found: found[1])
+            others = map(surface.descend, _other_basins(surface, best[0])[:starts])
+            best = min([best, *others], key=lambda found: found[1])
             point, hessian, converged = _settle(surface, *best)
 
     there = _Probe(*(part[0] for part in surface.probe(point[None])))
@@ -146,6 +153,24 @@ def estimate(
     else:
         flags[free] = NOT_CONVERGED
     return Estimate(there.values, errors, flags, converged, there.log_likelihood, there.expected)
+
+
+def _other_basins(surface: _Surface, point: np.ndarray) -> list[np.ndarray]:
+    """Dips away from `point` in a scan of each bounded parameter's whole range, deepest first.
+
+    The best prior draws tend to share one basin, and never reach one where the prior is thin.
+    """
+    box = surface.objective.box
+    dips: list[tuple[float, np.ndarray]] = []
+    for entry in np.flatnonzero(surface.free & np.isfinite(box.upper - box.lower)):
+        line = np.tile(point, (len(_SCAN), 1))
+        line[:, entry] = _SCAN
+        losses = surface.probe(line).loss
+        around = np.pad(losses, 1, constant_values=np.inf)
+        lowest = losses < np.minimum(around[:-2], around[2:]) - _GAIN_LEFT
+        away = np.abs(np.sin(_SCAN) - np.sin(point[entry])) > 2 / (len(_SCAN) - 1)
+        dips += zip(losses[lowest & away], line[lowest & away], strict=True)
+    return [start for _, start in sorted(dips, key=lambda dip: dip[0])]
 
 
 def _settle(

@@ -12,7 +12,7 @@ import xarray as xr
 
 from bnp import registry
 from bnp.errors import InputError, NumericalError, unknown
-from bnp.fitting.estimate import Estimate, estimate
+from bnp.fitting.estimate import FIXED, NO_BETTER, Estimate, estimate
 from bnp.fitting.likelihood import Objective, score
 from bnp.fitting.model import Model
 from bnp.fitting.parameters import Parameters, checked_priors
@@ -96,6 +96,9 @@ def fit(
             found = estimate(objective_of(group, held), candidates, starts, smooth=not rough.any())
             if found is None:
                 notes = ["Not fitted: the responses are impossible at every starting value"]
+            else:
+                found.values[parameters.unseen(group)] = np.nan
+                notes += _doubts(chosen, people.unpadded(group), found)
         else:
             notes = ["Not fitted: there is no response to score"]
         return Outcome(group, found, notes)
@@ -122,13 +125,24 @@ def fit(
     )
 
 
+def _doubts(model: Model, prepared: Mapping[str, Any], found: Estimate) -> list[str]:
+    """A note if, by AIC, fixed rates of each choice explain the responses as well as the model."""
+    if model.schema.response.kind != "choice":
+        return []
+    _, counts = np.unique(prepared["response"][prepared["answered"]], return_counts=True)
+    constant = np.sum(counts * np.log(counts / counts.sum())) - (len(counts) - 1)
+    if found.log_likelihood.sum() - np.sum(found.flags != FIXED) > constant:
+        return []
+    return [NO_BETTER]
+
+
 @eqx.filter_jit
 def _coordinates(box: Box, values: np.ndarray) -> jax.Array:
     return jax.vmap(box.coordinates)(values)
 
 
 @double_precision()
-def predict(result: xr.DataTree, model: Model | None = None) -> pd.DataFrame:
+def predict(result: xr.DataTree, *, model: Model | None = None) -> pd.DataFrame:
     """The fitted trials, with the model's point prediction for each in the column `predicted`.
 
     This runs the model again at the estimates, so it must be installed, or given as `model`.

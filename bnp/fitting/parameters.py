@@ -109,16 +109,22 @@ class Parameters:
             if name not in self.freed and np.isnan(values[self.entries(name)]).any():
                 values[self.entries(name)] = value
                 reasons.append(f"{name} is fixed at {value:g}: {reason}")
+        for entry in self.unseen(group):
+            values[entry] = typical[entry]
+            reasons.append(f"{self.labels[entry]} is not estimated: no trial has that level")
+        return values, reasons
+
+    def unseen(self, group: Sequence[Person]) -> list[int]:
+        """The free entries for levels that none of a group's answered trials has."""
+        rows = self.people.positions(group)
+        entries = []
         for name in self.levels:
             codes, _ = self.people.levels[self.model.varies_by[name]]
-            seen = set(codes[self.people.positions(group)])
-            for level, entry in enumerate(self.entries(name)):
-                if level not in seen and np.isnan(values[entry]):
-                    values[entry] = typical[entry]
-                    reasons.append(
-                        f"{self.labels[entry]} is not estimated: no trial has that level"
-                    )
-        return values, reasons
+            seen = set(codes[rows[self.people.answered[rows]]])
+            entries += [
+                entry for level, entry in enumerate(self.entries(name)) if level not in seen
+            ]
+        return [entry for entry in entries if np.isnan(self.fixed[entry])]
 
 
 def checked_priors(model: Model) -> dict:

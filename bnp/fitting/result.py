@@ -1,7 +1,6 @@
 """Lay a fit out as a DataTree in ArviZ's schema."""
 
 import json
-from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -67,8 +66,11 @@ def fit_result(
         "predictions": xr.Dataset({response: ("row", predicted)}),
         **{f"tables/{name}": from_frame(table, "row") for name, table in experiment.tables.items()},
     }
-    counted = Counter(note for outcome in outcomes for note in outcome.notes for _ in outcome.group)
-    notes = [f"{note} ({n} of {len(names)} participants)." for note, n in counted.items()]
+    concerned: dict[str, list[str]] = {}
+    for outcome in outcomes:
+        for note in outcome.notes:
+            concerned.setdefault(note, []).extend(person.name for person in outcome.group)
+    notes = [f"{note} ({_who(people, len(names))})." for note, people in concerned.items()]
     if not answered.all():
         notes.append(
             f"{(~answered).sum()} of {len(answered)} rows have no response and are not scored."
@@ -78,6 +80,12 @@ def fit_result(
     )
     notes_text = json.dumps(experiment.notes + notes)
     return new_result("fit", groups, n_parameters=n_parameters, notes=notes_text, **attrs)
+
+
+def _who(people: list[str], everyone: int) -> str:
+    if len(people) == everyone:
+        return "all participants"
+    return f"{len(people)} of {everyone}: {', '.join(people[:10])}{', ...' * (len(people) > 10)}"
 
 
 def _summary(found: Estimate | None, scores: np.ndarray, notes: list[str], size: int) -> dict:

@@ -95,7 +95,7 @@ def simulate(
         if parameters is not None:
             if person.name not in parameters.index:
                 raise InputError(f"parameters has no row for participant {person.name!r}.")
-            for name, value in parameters.loc[person.name].items():
+            for name, value in parameters.loc[person.name].dropna().items():
                 values[vector.entries(name)] = vector.checked(name, value)
         sampled = _sample(chosen, vector.layout, values, people.padded([person]))
         for column, padded in zip((responses, expected), sampled, strict=True):

@@ -44,6 +44,8 @@ class Displays:
         left, right, bottom, top = area or (x.min(), x.max(), y.min(), y.max())
         if area and not (left < right and bottom < top):
             raise InputError(f"area={area} is not valid: give x min, x max, y min, y max.")
+        if bottom == top:
+            raise InputError("Every dot has the same y, so heights have no scale. Set area.")
         outside = (x < left) | (x > right) | (y < bottom) | (y > top)
         if outside.any():
             raise InputError(
@@ -52,7 +54,7 @@ class Displays:
             )
         # Rounded, so that displays in other units get the same order and layouts.
         x = np.round((x - left) / ((right - left) or 1), 9)
-        y = np.round((y - (bottom + top) / 2) / ((top - bottom) or 1) * np.sqrt(12), 9)
+        y = np.round((y - (bottom + top) / 2) / (top - bottom) * np.sqrt(12), 9)
         codes, ids = pd.factorize(table["display"])
         counts = np.bincount(codes)
         if counts.max() > MAX_DOTS:

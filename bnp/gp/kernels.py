@@ -51,9 +51,9 @@ def _like(value: Any, per_dimension: np.ndarray, pool: Any = np.mean) -> np.ndar
 
 def _per_dimension(value: Any, point: Point) -> Any:
     if jnp.shape(value) not in ((), (1,), point.shape):
-        raise ValueError(
+        raise InputError(
             f"A kernel parameter of shape {jnp.shape(value)} does not suit inputs of "
-            f"{len(point)} dimension(s)."
+            f"{len(point)} dimension(s). For a batch of kernels, use jax.vmap."
         )
     return value
 

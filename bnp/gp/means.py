@@ -1,4 +1,4 @@
-"""Mean functions. Any function from points of shape (n, d) to values of shape (n,) is one."""
+"""Mean functions. Any JAX function from points (n, d) to values (n,) is one."""
 
 from typing import Any
 

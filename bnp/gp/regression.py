@@ -37,6 +37,10 @@ def regress(
     curve = Curve.checked(x, y, MAX_POINTS)
     if np.shape(noise) not in ((), curve.y.shape) or not np.all(np.asarray(noise) >= 0):
         raise InputError("noise must be a variance of at least 0, or one for each point.")
+    if not isinstance(kernel, Kernel):
+        raise InputError(f"kernel must be an instance, such as RBF(), not {kernel!r}.")
+    if not np.isfinite(GP(kernel, curve.x, mean=mean).mean).all():
+        raise InputError("The mean function is not finite at every x.")
     at = x if at is None else at
     evidence, centre, variance = moments(
         GP(kernel, curve.x, noise, mean), curve.y, curve.new_inputs(at)

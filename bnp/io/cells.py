@@ -131,6 +131,6 @@ def _number_parser(texts: list[str]) -> Callable[[str], float]:
         try:
             return float(spelled.replace("_", " "))
         except ValueError:
-            raise ValueError(f"{text!r} is not a number. Correct it, or leave it empty.") from None
+            raise ValueError(f"{text!r} is not a number. Correct it.") from None
 
     return parse

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import combinations, islice
 from pathlib import Path
 from typing import TypeAlias
 
@@ -55,6 +55,12 @@ def open_sheet(
     headers = [str(header).strip() for header in frame.columns]
     positions = _find_columns(headers, columns, renamed)
     _check_columns(header_place, headers, positions, columns, renamed)
+    for (role, found), (other, also) in combinations(positions.items(), 2):
+        if found[0] == also[0]:
+            raise InputError(
+                f"{header_place}: column {headers[found[0]]!r} cannot be both {role!r} and "
+                f"{other!r}. Name another column for one of them."
+            )
     if frame.empty:
         raise InputError(f"{header_place}: the header has no rows of data below it.")
     cells = frame.iloc[:, [found[0] for found in positions.values()]]

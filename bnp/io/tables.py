@@ -92,6 +92,10 @@ def read_experiment(
             )
     ids = {name: set(frame.iloc[:, 0]) for name, frame in side.items()}
     frame = _read_columns(sheet, trial_columns, ids)
+    counts = frame["participant"].value_counts()
+    if counts.min() == 1 < counts.median():
+        lone = counts.idxmin()
+        notes.append(f"Participant {lone!r} has only one row. If it is a total or a typo, mend it.")
     if schema.sequential:
         frame = _in_order(frame, schema, sheet)
     return Experiment(frame, side, sheet, notes)

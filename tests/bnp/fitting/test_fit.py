@@ -10,6 +10,7 @@ import pytest
 from scipy import stats
 
 import bnp
+from bnp.fitting.priors import BoundedNormal
 from tests.toy_models import Mean
 
 
@@ -124,6 +125,34 @@ def test_several_starts_find_the_higher_of_two_peaks():
     )
 
 
+def test_a_peak_where_the_prior_is_thin_is_found():
+    class Remote(Mean):
+        def priors(self):
+            return {"mean": BoundedNormal(0, 0.3, -5, 5)}
+
+        def predict(self, params, prepared, key):
+            mean = 2 * jnp.exp(-((params["mean"] - 4) ** 2)) + jnp.exp(-(params["mean"] ** 2))
+            return super().predict({"mean": mean, "sd": 1.0}, prepared, key)
+
+    trials = pd.DataFrame({"participant": "a", "response": [3.0] * 9})
+    assert table(Remote(), trials, method="mle")["estimate"]["mean"] == pytest.approx(4, abs=0.01)
+
+
+def test_reversed_coding_and_an_unseen_condition_do_not_pass_for_estimates():
+    trials = bnp.simulate("change-detection-slots", participants=2).trials
+    second = trials["participant"] == "p02"
+    trials = trials.assign(
+        response=trials["response"] ^ second, condition=second.map({True: "b", False: "a"})
+    )
+    fit = bnp.fit("change-detection-slots", trials)
+    assert "suits the task (1 of 2: p02)" in bnp.show(fit)
+    assert fit["posterior"]["guess"].isnull().squeeze().values.tolist() == [
+        [False, True],
+        [True, False],
+    ]
+    assert bnp.predict(fit)["predicted"].notna().all()
+
+
 def test_a_participant_without_responses_gets_no_estimate_and_spares_the_rest():
     trials = people([9, 9])
     trials.loc[trials["participant"] == "s1", "response"] = np.nan
@@ -141,6 +170,7 @@ def test_a_participant_without_responses_gets_no_estimate_and_spares_the_rest():
         ({"fix": {"sd": -1}}, "from 0 to inf"),
         ({"settings": {"depth": 1}}, "Unknown setting 'depth'"),
         ({"settings": {"sd": 1}}, "--fix sd=1"),
+        ({"columns": {"participant": "response"}}, "cannot be both"),
         ({"columns": {"subject": "id"}}, "Unknown column role"),
     ],
 )
@@ -162,6 +192,7 @@ import jax, jax.numpy as jnp
 jax.config.update("jax_enable_x64", {x64})
 before = jnp.ones(1).dtype
 import bnp, bnp.gp
+from bnp.fitting.priors import BoundedNormal
 from tests.toy_models import Mean
 assert jnp.ones(1).dtype == before
 fit = bnp.fit(Mean(), bnp.simulate(Mean(), participants=2).trials)
