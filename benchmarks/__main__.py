@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +18,21 @@ from threadpoolctl import threadpool_limits
 import bnp
 from benchmarks import textbook
 from bnp.gp.patterns import GRID, display_table, mixed_patterns, with_swaps
+from perception.change_detection import ChangeDetection
 
 COMMAND = str(Path(sys.executable).with_name("bnp"))
 SEED = 2027  # Not a seed that any test or default was chosen on.
+
+
+KEPT: dict[str, Any] = {}
+
+
+class Keeping(ChangeDetection):
+    """Keeps the timed fit's tables, so that counting SciPy's evaluations need not remake them."""
+
+    def prepare(self, trials: pd.DataFrame, tables: Any) -> dict[str, Any]:
+        KEPT.update(KEPT or super().prepare(trials, tables))
+        return KEPT
 
 
 def timed(job: Callable[[], Any]) -> tuple[float, Any]:
@@ -74,7 +87,11 @@ def own_displays(pairs: int, share_x: bool) -> dict[str, Any]:
         "study_display": "a" + number.astype(str),
         "test_display": "b" + number.astype(str),
     }
-    return {"design": pd.DataFrame(design), "tables": {"displays": display_table(displays)}}
+    return {
+        "design": pd.DataFrame(design),
+        "tables": {"displays": display_table(displays)},
+        "settings": {"prior": "rbf"},
+    }
 
 
 def change_detection(folder: Path) -> None:
@@ -96,13 +113,11 @@ def change_detection(folder: Path) -> None:
     for number, (name, design) in enumerate(designs.items()):
         made = bnp.simulate("change-detection", seed=SEED, **design())
         trials, table = made.trials, made.tables["displays"]
-        bnp.fit("change-detection", trials[:200], tables=made.tables)
-        warm, fit = timed(
-            lambda made=made: bnp.fit(
-                "change-detection", made.trials, tables=made.tables, method="mle"
-            )
-        )
-        evaluations, reached = textbook.scipy_search(trials, table)
+        KEPT.clear()
+        bnp.fit(Keeping(), trials[:200], tables=made.tables)
+        KEPT.clear()
+        warm, fit = timed(partial(bnp.fit, Keeping(), trials, tables=made.tables, method="mle"))
+        evaluations, reached = textbook.scipy_search(Keeping(), trials, table)
         with threadpool_limits(1):  # Faster than more threads, for matrices this small.
             baseline = evaluations * 200 * textbook.seconds_a_trial(trials, table)
         path = made.write(folder / "trials.csv")[0]

@@ -33,7 +33,7 @@ def log_evidence(
 
 @bnp.double_precision()
 def seconds_a_trial(trials: pd.DataFrame, table: pd.DataFrame, sample: int = 40) -> float:
-    """One evaluation of one trial's log odds, with our bank and number of draws.
+    """One evaluation of one trial's log odds, with our bank and half our number of draws.
 
     Building the kernel matrices is left out of the time, in the baseline's favour.
     """
@@ -55,12 +55,13 @@ def seconds_a_trial(trials: pd.DataFrame, table: pd.DataFrame, sample: int = 40)
 
 
 @bnp.double_precision()
-def scipy_search(trials: pd.DataFrame, table: pd.DataFrame) -> tuple[int, float]:
+def scipy_search(
+    model: ChangeDetection, trials: pd.DataFrame, table: pd.DataFrame
+) -> tuple[int, float]:
     """The evaluations that L-BFGS-B spends on everyone from one start, and the total it reaches.
 
     It climbs our own likelihood, which is the baseline's function computed quickly.
     """
-    model = ChangeDetection()
     people = People(model, read_experiment(model.schema, trials, {"displays": table}), seed=0)
     parameters, scores = Parameters(model, people, {}, ()), eqx.filter_jit(score)
 

@@ -21,7 +21,7 @@ from bnp.settings import setting
 from perception.change_columns import RESPONSE
 
 _NOISES = NoiseGrid(LEAST_NOISE, 4.0, 10)
-_PAIRS_AT_ONCE = 4096
+_PAIRS_AT_ONCE = 2048
 _QUANTILES = 32
 
 

@@ -99,6 +99,23 @@ def _over_noises(values: Array, columns: Array, noises: Array, known: Array | No
     return fit - 0.5 * jnp.log1p(ratio).sum(axis=1)[:, None, None]
 
 
+def crossed(first: Any, second: Any) -> Any:
+    """Two displays' noise added with like signs, then with unlike signs; NumPy or JAX.
+
+    At high noise the log odds follow the product of the two, which this makes symmetric.
+    """
+    return first.__array_namespace__().concat([first + second, first - second], axis=-1)
+
+
+def crossed_log_odds(together: Any, first: Any, second: Any) -> Any:
+    """Joint evidence for `crossed` noise, less each display's own evidence for the same draws."""
+    plus, minus = np.split(np.arange(first.shape[-1]), 2)
+    apart = (
+        first[..., np.r_[plus, plus, minus, minus]] + second[..., np.r_[plus, minus, minus, plus]]
+    )
+    return together - apart
+
+
 @jax.jit
 def by_kernel(groups: Sequence[Group], dots: Dots, noise: Array) -> Float[Array, "display kernel"]:
     """Each kernel's log prior plus log evidence for the first draw, at one noise level."""
@@ -128,11 +145,13 @@ def on_one_layout(groups: Sequence[Group], first: Dots, second: Dots, noises: Ar
     def evidence(log_prior: Array, one: _Seen, other: _Seen) -> list[Array]:
         values, rotation = _diagonalised(one.gram)
         a, b = (jnp.tensordot(rotation, seen.columns, 1) for seen in (one, other))
-        cases = ((2 * values, a + b), (values, a), (values, b))
+        noise = crossed(a[..., 1:], b[..., 1:])
+        together = jnp.concatenate([a[..., :1] + b[..., :1], noise], axis=-1)
+        cases = ((2 * values, together), (values, a), (values, b))
         return [log_prior + _over_noises(*case, noises) for case in cases]
 
     both, a, b = map(_mixture, zip(*_each_kernel(groups, evidence, first, second), strict=True))
-    return (both - a - b).swapaxes(0, 1)
+    return crossed_log_odds(both, a, b).swapaxes(0, 1)
 
 
 @jax.jit

@@ -54,14 +54,23 @@ class Observer:
             dots = (self._dots(column, role) for role, column in enumerate(chunk.T))
             return bank_evidence.on_one_layout(self.groups, *dots, self._cast(noises))
 
+        def together(chunk: np.ndarray) -> Any:
+            first, second = (self._dots(column, role) for role, column in enumerate(chunk.T))
+            dots = _together([first, second])._replace(
+                noise=bank_evidence.crossed(first.noise, second.noise)
+            )
+            return bank_evidence.alone(self.groups, dots, self._cast(noises))
+
         aligned = np.equal(*self.displays.layout[pairs].T)
-        table = np.empty((len(pairs), len(noises), DRAWS), self.dtype)
+        table = np.empty((len(pairs), len(noises), 2 * DRAWS), self.dtype)
         if aligned.any():
             table[aligned] = self._tabulate(task, pairs[aligned])
         if not aligned.all():
             apart = pairs[~aligned]
-            first, second = (self._evidence(apart[:, [role]], [role], noises) for role in (0, 1))
-            table[~aligned] = self._evidence(apart, [0, 1], noises) - first - second
+            alone = (self._alone(apart[:, role], role, noises) for role in (0, 1))
+            table[~aligned] = bank_evidence.crossed_log_odds(
+                self._tabulate(together, apart), *alone
+            )
         return table
 
     def log_odds_match(
@@ -75,7 +84,7 @@ class Observer:
                 self.groups, *dots, self._cast(noises), self._cast(probe_noise)
             )
 
-        return self._tabulate(task, pairs) - self._evidence(pairs[:, :1], [0], noises)
+        return self._tabulate(task, pairs) - self._alone(pairs[:, 0], 0, noises)
 
     def recall_distance(
         self, pairs: np.ndarray, noises: np.ndarray, test_noise: float
@@ -101,14 +110,13 @@ class Observer:
         self._tabulate(task, pairs[:, :1])
         return np.array([distances[row] for row in range(len(pairs))])
 
-    def _evidence(self, rows: np.ndarray, roles: Sequence[int], noises: np.ndarray) -> np.ndarray:
+    def _alone(self, shown: np.ndarray, role: int, noises: np.ndarray) -> np.ndarray:
         def task(chunk: np.ndarray) -> Any:
-            dots = _together(
-                [self._dots(column, role) for column, role in zip(chunk.T, roles, strict=True)]
+            return bank_evidence.alone(
+                self.groups, self._dots(chunk[:, 0], role), self._cast(noises)
             )
-            return bank_evidence.alone(self.groups, dots, self._cast(noises))
 
-        return self._tabulate(task, rows)
+        return self._tabulate(task, shown[:, None])
 
     def _cast(self, values: Any) -> np.ndarray:
         return np.asarray(values, self.dtype)

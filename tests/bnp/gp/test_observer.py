@@ -80,6 +80,6 @@ def test_limits_are_named(table):
     with pytest.raises(bnp.InputError, match="outside area"):
         gp.code_length(table, area=(0, 0.5, 0, 1))
     with pytest.raises(bnp.InputError, match="limit is 5,000"):
-        gp.code_length(pd.DataFrame({"display": "big", "x": np.arange(5001), "y": 1}))
+        gp.code_length(pd.DataFrame({"display": "big", "x": np.arange(5001), "y": np.arange(5001)}))
     with pytest.raises(bnp.InputError, match="Unknown display 'wav'"):
         gp.log_odds_same(table, [("wav", "line")])
