@@ -1,13 +1,14 @@
-"""The one optimiser driver: L-BFGS in coordinates that make bounds disappear."""
+"""The optimiser drivers: L-BFGS for any loss, and damped Newton steps for one with a curvature."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+from jax.scipy.linalg import cho_solve
 from jaxtyping import Array, Bool, Float
 from numpyro.distributions import Distribution
 
@@ -110,3 +111,65 @@ def minimize(
     nearly_flat = jnp.sum(optax.tree.get(state, "grad") ** 2) < 1e4 * tolerance
     settled = (stalls == 3) | ((stalls == _STUCK) & nearly_flat)
     return point, jnp.where(jnp.isfinite(best), best, jnp.inf), settled
+
+
+class Local(NamedTuple):
+    """A loss near one point. `curvature` is a positive semi-definite stand-in for the Hessian."""
+
+    loss: Array
+    gradient: Vector
+    curvature: Float[Array, "parameter parameter"]
+    extra: Any
+
+
+def newton(
+    improve: Callable[[Vector, Local], Local],
+    blank: Local,
+    start: Vector,
+    bounds: tuple[Vector, Vector],
+    tolerance: Any,
+    max_steps: Any,
+) -> tuple[Vector, Local, Array]:
+    """Levenberg-Marquardt steps within bounds, in coordinates where 1 is a large step; pure JAX.
+
+    Args:
+        improve: Gives the `Local` at a point if its loss is below that of the second argument,
+            and otherwise that argument, so that a rejected step need not pay for derivatives.
+        blank: Zeros, with an infinite loss.
+        max_steps: The most calls of `improve`. The first is at `start`.
+
+    Returns:
+        The best point, its `Local`, and whether the run settled: two steps in a row, or one
+        that was hardly damped, promised less than `tolerance`.
+    """
+    lower, upper = bounds
+
+    def step(carry: tuple) -> tuple:
+        point, here, move, promised, damping, quiet, steps = carry
+        there = improve(point + move, here)
+        gain = here.loss - there.loss
+        point = jnp.where(gain > 0, point + move, point)
+        factor = jnp.where(gain > 0.6 * promised, 0.25, jnp.where(gain > 0.2 * promised, 1.0, 6.0))
+        damping = jnp.maximum(damping * factor, 1e-4)
+
+        gradient = there.gradient
+        free = jnp.where(gradient > 0, point > lower, point < upper)
+        curvature = there.curvature * jnp.outer(free, free)
+        # The gradient's own size on the diagonal keeps a flat direction's step near 1.
+        ridge = damping * (1 + jnp.abs(gradient) + 0.01 * curvature.diagonal())
+        ridge += 0.3 * jnp.abs(gradient)
+        root = jax.lax.linalg.cholesky(curvature + jnp.diag(ridge), symmetrize_input=False)
+        move = -cho_solve((root, True), gradient * free)
+        promised = -move @ (gradient + 0.5 * curvature @ move)
+        quiet = jnp.where(promised < tolerance, quiet + 1 + (damping < 0.1), 0)
+        move = jnp.clip(point + move, lower, upper) - point
+        return point, there, move, promised, damping, quiet, steps + 1
+
+    def going(carry: tuple) -> Array:
+        here, quiet, steps = carry[1], carry[5], carry[6]
+        return (steps == 0) | ((quiet < 2) & (steps < max_steps) & jnp.isfinite(here.loss))
+
+    zero = jnp.zeros((), start.dtype)
+    first = (start, blank, jnp.zeros_like(start), zero, zero + 0.4, 0, 0)
+    point, best, *_, quiet, _ = jax.lax.while_loop(going, step, first)
+    return point, best, (quiet >= 2) & jnp.isfinite(best.loss)

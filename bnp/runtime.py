@@ -47,6 +47,20 @@ def seed_for(*identity: object) -> np.ndarray:
     return np.frombuffer(digest, dtype="<u4")
 
 
+@cache
+def quickly_compiled(function: Callable[..., Result]) -> Callable[..., Result]:
+    """`jax.jit`, with a static first argument, for a program whose time goes to LAPACK.
+
+    On a CPU these options halve compilation and cost such a program nothing.
+    """
+    options: dict[str, object] = {}
+    if jax.default_backend() == "cpu":
+        options = {"xla_backend_optimization_level": 1}
+        if jax.__version_info__ < (0, 11):
+            options = {"xla_cpu_use_fusion_emitters": False}
+    return jax.jit(function, static_argnums=0, compiler_options=options)
+
+
 def calls_lapack(function: Callable[..., object], *arguments: object) -> bool:
     """Whether a JAX function factorises or solves, and so may not be safe in `map_on_cores`."""
     return bool(_LAPACK.search(str(jax.make_jaxpr(function)(*arguments))))

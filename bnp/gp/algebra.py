@@ -12,6 +12,8 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 from numpyro.distributions import Distribution
 
+from bnp.errors import InputError
+
 Point = Float[Array, " dimension"]
 Points = Float[Array, "point dimension"]
 Matrix = Float[Array, "row column"]
@@ -111,6 +113,29 @@ def _as_kernel(value: "Kernel | float") -> Kernel:
     if jnp.ndim(value) or (isinstance(value, Real) and value < 0):
         raise ValueError(f"A kernel combines with a kernel or a number of at least 0, not {value}.")
     return Constant(value)
+
+
+class On(Kernel):
+    """A base kernel that sees one column of the inputs, counted from 0."""
+
+    kernel: Kernel
+    column: int = eqx.field(static=True)
+
+    @property
+    def stationary(self) -> bool:  # type: ignore[override]
+        return self.kernel.stationary
+
+    def matrix(self, a: Points, b: Points, same: bool) -> Matrix:
+        if not 0 <= self.column < a.shape[1]:
+            raise InputError(f"{self} does not suit inputs of {a.shape[1]} dimension(s).")
+        return self.kernel.matrix(a[:, self.column, None], b[:, self.column, None], same)
+
+    def __check_init__(self) -> None:
+        if len(self.kernel.leaves()) > 1 or isinstance(self.kernel, On):
+            raise InputError(f"On takes one base kernel, not {self.kernel}.")
+
+    def __str__(self) -> str:
+        return f"{self.kernel}[{self.column}]"
 
 
 class _Pair(Kernel):

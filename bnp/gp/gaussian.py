@@ -31,6 +31,19 @@ def cholesky(covariance: Matrix) -> Matrix:
     return jnp.where(sound, factor, jnp.nan)
 
 
+def inverse_from_factor(factor: Matrix) -> Matrix:
+    """(L Lᵀ)⁻¹ for one matrix, by halves: a third of the work of solving against the identity."""
+    half = len(factor) // 2
+    if half < 64:
+        return cho_solve((factor, True), jnp.eye(len(factor), dtype=factor.dtype))
+    corner, below = factor[:half, :half], factor[half:, :half]
+    regression = solve_triangular(corner, below.T, lower=True, trans=1)
+    last = inverse_from_factor(factor[half:, half:])
+    across = regression @ last
+    first = inverse_from_factor(corner) + across @ regression.T
+    return jnp.block([[first, -across], [-across.T, last]])
+
+
 def _advice(single: bool) -> str:
     if single:
         return (

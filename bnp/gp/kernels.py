@@ -58,8 +58,17 @@ def _per_dimension(value: Any, point: Point) -> Any:
     return value
 
 
+def _sine_squared(turns: Array) -> Array:
+    """sin²(π turns) to rounding error. XLA vectorises a polynomial, and not its own sine."""
+    angle = jnp.pi * (turns - jnp.round(turns))
+    square, series = angle * angle, 0.0
+    for power in range(10, -1, -1):
+        series = series * square + (-1) ** power / math.factorial(2 * power + 1)
+    return square * series * series
+
+
 def _variance_prior() -> Distribution:
-    return LogUniform(1e-4, 1e3)
+    return LogUniform(1e-7, 1e3)
 
 
 class Constant(_Checked):
@@ -87,7 +96,7 @@ class White(_Checked):
         return self.variance * jnp.eye(len(a), len(b), dtype=a.dtype) * same
 
     def priors(self, scales: Scales) -> dict[str, Distribution]:
-        return {"variance": LogUniform(1e-6, 10.0)}
+        return {"variance": LogUniform(1e-7, 10.0)}
 
 
 class Linear(_Checked):
@@ -201,15 +210,35 @@ class Periodic(_Repeating):
     description: ClassVar[str] = "a repeating pattern"
 
     def evaluate(self, a: Point, b: Point) -> Array:
-        # The sine of the difference, from n sines and cosines in place of n².
-        turn = jnp.pi / _per_dimension(self.period, a)
-        sine = jnp.sin(turn * a) * jnp.cos(turn * b) - jnp.cos(turn * a) * jnp.sin(turn * b)
+        apart = _sine_squared((a - b) / _per_dimension(self.period, a))
         return self.variance * jnp.exp(
-            -2 * jnp.sum((sine / _per_dimension(self.lengthscale, a)) ** 2)
+            -2 * jnp.sum(apart / _per_dimension(self.lengthscale, a) ** 2)
         )
 
     def priors(self, scales: Scales) -> dict[str, Distribution]:
         return super().priors(scales) | {"lengthscale": LogUniform(0.2, 10.0)}
+
+
+class Cycle(_Repeating):
+    """`Periodic` without its constant part, so that its functions average to zero.
+
+    k = variance (exp(κ cos(2π τ / period)) − I₀(κ)) / (exp κ − I₀(κ)), with κ = 1 / lengthscale²,
+    multiplied over dimensions (Lloyd et al. 2014). A long length scale gives a sinusoid.
+    """
+
+    lengthscale: Any = _parameter(1.0)
+    description: ClassVar[str] = "a cycle"
+
+    def evaluate(self, a: Point, b: Point) -> Array:
+        sharpness = 1 / jnp.asarray(_per_dimension(self.lengthscale, a), a.dtype) ** 2
+        apart = _sine_squared((a - b) / _per_dimension(self.period, a))
+        level = jax.scipy.special.i0e(sharpness)
+        return self.variance * jnp.prod((jnp.exp(-2 * sharpness * apart) - level) / (1 - level))
+
+    def priors(self, scales: Scales) -> dict[str, Distribution]:
+        # What has not been seen twice is not known to repeat.
+        halved = scales._replace(span=scales.span / 2)
+        return super().priors(halved) | {"lengthscale": LogUniform(0.1, 10.0)}
 
 
 class Cosine(_Repeating):

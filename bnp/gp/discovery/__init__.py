@@ -1,0 +1,1 @@
+"""Structure learning for curves: a grammar of kernels, scored by one compiled program."""

@@ -1,0 +1,80 @@
+"""What an expression, given the data, says of new inputs and of each of its own terms."""
+
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+from scipy.linalg import cholesky, solve_triangular
+
+from bnp.gp.discovery import programs, trees
+from bnp.gp.discovery.bases import Recipe
+from bnp.gp.discovery.pairs import Pairs
+from bnp.gp.discovery.programs import Program
+from bnp.gp.discovery.trees import Factor, Node
+from bnp.runtime import quickly_compiled
+
+_PAIRS_AT_ONCE = 8192
+_CELLS_AT_ONCE = 2**21
+
+
+def is_noise(term: Sequence[Factor]) -> bool:
+    """Whether a term is uncorrelated from one observation to the next."""
+    return any(factor.base.recipe.role == "white" for factor in term)
+
+
+class Conditioned:
+    """An expression whose likelihood is finite, given standardised data."""
+
+    def __init__(self, recipes: tuple[Recipe, ...], tree: Node, x: np.ndarray, y: np.ndarray) -> None:
+        self.recipes, self.x, self.flat = recipes, x, trees.flatten(tree)
+        self.noise = [term for term in self.flat.terms if is_noise(term)]
+        self.signal = [term for term in self.flat.terms if not is_noise(term)]
+        later, earlier = np.tril_indices(len(x))
+        covariance = np.diag(self.prior_variance(self.noise, x))
+        covariance[later, earlier] += self._between(self.signal, x[later], x[earlier], False)
+        self._factor = cholesky(covariance, lower=True, overwrite_a=True)
+        self._whitened = solve_triangular(self._factor, y, lower=True)
+
+    def prior_variance(self, terms: list[tuple[Factor, ...]], at: np.ndarray) -> np.ndarray:
+        """The variance of a sum of terms at each input, before any data."""
+        return self._between(terms, at, at, True)
+
+    def moments(self, terms: list[tuple[Factor, ...]], at: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The posterior mean and variance of a sum of terms that are not noise."""
+        means, explained = [], []
+        for piece in np.array_split(at, -(-len(at) * len(self.x) // _CELLS_AT_ONCE)):
+            pairs = np.repeat(piece, len(self.x), axis=0), np.tile(self.x, (len(piece), 1))
+            cross = self._between(terms, *pairs, False).reshape(len(piece), len(self.x))
+            whitened = solve_triangular(self._factor, cross.T, lower=True, check_finite=False)
+            means.append(self._whitened @ whitened)
+            explained.append(np.einsum("ij,ij->j", whitened, whitened))
+        left = self.prior_variance(terms, at) - np.concatenate(explained)
+        return np.concatenate(means), np.maximum(left, 0)
+
+    def _between(
+        self, terms: list[tuple[Factor, ...]], a: np.ndarray, b: np.ndarray, same: bool
+    ) -> np.ndarray:
+        program = jax.device_put(programs.program_of(self.flat._replace(terms=terms), self.recipes))
+        padding = ((0, 0), (0, -len(a) % _PAIRS_AT_ONCE))
+        first, second = (np.pad(side.T, padding, mode="edge") for side in (a, b))
+        pieces = (np.split(side, side.shape[1] // _PAIRS_AT_ONCE, axis=1) for side in (first, second))
+        run = quickly_compiled(_covariances)
+        parts = [run(self.recipes, program, *sides, same) for sides in zip(*pieces, strict=True)]
+        return np.concatenate(parts)[: len(a)]
+
+
+def _covariances(
+    recipes: tuple[Recipe, ...], program: Program, first: Array, second: Array, same: bool
+) -> Array:
+    size = first.shape[1]
+    pairs = Pairs(jnp.hstack([first, second]), first, second, jnp.full(size, same, first.dtype))
+    values = programs.parameter_values(program, program.numbers[0])
+
+    def add(position: Array, total: Array) -> Array:
+        reach = programs.row(program.terms, position)
+        core, envelope = programs.term(recipes, program, values, reach, pairs, jnp.ones(2 * size))
+        return total + core * envelope[:size] * envelope[size:]
+
+    return jax.lax.fori_loop(jnp.int32(0), programs.count(program.terms), add, jnp.zeros(size))

@@ -1,0 +1,115 @@
+"""The expressions one step from a given one (Lloyd et al. 2014). New parameters are NaN."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from bnp.gp.discovery import trees
+from bnp.gp.discovery.bases import Base
+from bnp.gp.discovery.grammar import Grammar
+from bnp.gp.discovery.trees import Node, Path
+from bnp.gp.expressions import CLOSED_UNDER_PRODUCTS
+
+_MOST_LEAVES = 16
+
+
+def neighbours(tree: Node, grammar: Grammar, unexplained: float) -> list[Node]:
+    """One of each structure. `unexplained` is the log variance that `tree` leaves over."""
+    found: dict[str, Node] = {}
+    for candidate in map(trees.tidied, _edits(tree, grammar, min(0.0, unexplained + 2))):
+        if grammar.allows(candidate, _MOST_LEAVES) and not _simplifies(candidate):
+            found.setdefault(trees.key(candidate), candidate)
+    return [*found.values(), *_retuned(tree)]
+
+
+def _edits(tree: Node, grammar: Grammar, level: float) -> Iterator[Node]:
+    one = grammar.constant
+    for base in grammar.bases:
+        yield _sum(tree, _new(base, level))
+    for gate in grammar.gates if one else ():
+        yield _sum(tree, _change(gate, _new(one, level), _new(one, level)))
+
+    for whole, path, node in _places(tree, grammar):
+        size, parent = _log_size(node), trees.at(whole, path[:-1]).op if path else None
+        edits = []
+        for base in grammar.bases:
+            if parent in ("*", "change"):
+                edits.append(_sum(node, _new(base, size - 1)))
+            if parent != "*":
+                edits.append(_product(node, _new(base, 0)))
+                if one and base not in (one, grammar.noise):
+                    edits.append(_product(node, _sum(_new(one, 0), _new(base, -1))))
+            if node.op == "leaf" and (base is not node.base or len(node.u) > 1):
+                edits.append(_new(base, size))
+        for gate in grammar.gates if parent != "*" and len(path) < 2 else ():
+            edits.append(_change(gate, node, node))
+            if one:
+                level_off = _new(one, max(size, level))
+                edits += [_change(gate, node, level_off), _change(gate, level_off, node)]
+                edits.append(_product(node, _change(gate, _new(one, 0), _new(one, 0))))
+        for position, child in enumerate(node.children):
+            rest = node.children[:position] + node.children[position + 1 :]
+            kept = rest[0] if len(rest) == 1 else Node(node.op, rest)
+            edits.append(trees.scaled(kept, _log_size(child)) if node.op == "*" else kept)
+        yield from (trees.replaced(whole, path, edit) for edit in edits)
+
+
+def _places(tree: Node, grammar: Grammar) -> Iterator[tuple[Node, Path, Node]]:
+    """Each subexpression, and the sum of all but the noise, each with a tree that holds it."""
+    for path, node in trees.walk(tree):
+        yield tree, path, node
+    signal = [child for child in tree.children if not grammar.is_noisy(child)]
+    if tree.op == "+" and len(signal) > 1:
+        regrouped = _sum(_sum(*signal), *filter(grammar.is_noisy, tree.children))
+        yield regrouped, (0,), regrouped.children[0]
+
+
+def _retuned(tree: Node) -> Iterator[Node]:
+    """A period's harmonics are optima that no small step leads between."""
+    for path, node in trees.walk(tree):
+        if node.op == "leaf" and "period" in node.base.recipe.places:
+            for ratio in (1 / 3, 1 / 2, 2, 3):
+                period = ratio * node.base.value(node.u, "period")
+                u = node.base.with_values(node.u, {"period": period})
+                if np.isfinite(node.base.log_prior(u)):
+                    yield trees.replaced(tree, path, node._replace(u=u))
+
+
+def _simplifies(tree: Node) -> bool:
+    """Whether a shorter expression gives the same kernels."""
+    for _, node in trees.walk(tree):
+        bases = [child.base for child in node.children if child.op == "leaf"]
+        names = [base.name for base in bases]
+        if node.op == "+" and max(names.count("White"), names.count("Constant")) > 1:
+            return True
+        if node.op == "*":
+            closed = [base for base in bases if type(base.recipe.template) in CLOSED_UNDER_PRODUCTS]
+            steady = sum(base.recipe.template.stationary for base in bases)
+            if "Constant" in names or len(set(closed)) < len(closed):
+                return True
+            if "White" in names and steady > 1:
+                return True
+    return False
+
+
+def _log_size(node: Node) -> float:
+    """Roughly the log variance of the subexpression's functions."""
+    sizes = list(map(_log_size, node.children))
+    return sum(sizes) if node.op == "*" else max(sizes, default=trees.log_scale(node))
+
+
+def _new(base: Base, log_size: float) -> Node:
+    is_variance = np.arange(base.recipe.size) == base.variance
+    return trees.leaf(base, np.where(is_variance, base.neutral + log_size, np.nan))
+
+
+def _sum(*nodes: Node) -> Node:
+    return Node("+", nodes)
+
+
+def _product(*nodes: Node) -> Node:
+    return Node("*", nodes)
+
+
+def _change(gate: Base, before: Node, after: Node) -> Node:
+    return Node("change", (before, after), gate, np.full(2, np.nan))

@@ -1,0 +1,81 @@
+"""Starting values for new parameters, read from what the present model fails to explain."""
+
+import numpy as np
+
+from bnp.gp.algebra import Scales
+from bnp.gp.discovery import trees
+from bnp.gp.discovery.bases import Base
+from bnp.gp.discovery.trees import Node
+from bnp.gp.spectrum import peak_periods, periodogram
+
+
+class Starts:
+    """`count` starts for each base kernel, given the data and a model's precision K⁻¹.
+
+    Periods and changepoints start where they would gain most. The other parameters are spread
+    evenly over the middle of their priors, unless the kernel's own `starts` says otherwise.
+    """
+
+    def __init__(
+        self,
+        x: np.ndarray,
+        y: np.ndarray,
+        precision: np.ndarray,
+        scales: Scales,
+        count: int,
+        rng: np.random.Generator,
+    ) -> None:
+        weights = precision @ y
+        self.count, self._rng = count, rng
+        self._made: dict[tuple[Base, int], list[np.ndarray]] = {}
+        self._periods = [
+            peak_periods(*periodogram(column, weights, spacing, precision), count)
+            for column, spacing in zip(x.T, scales.spacing, strict=True)
+        ]
+        self._changes = [_likely_changes(column, weights, precision, count) for column in x.T]
+
+    def of(self, template: Node) -> list[Node]:
+        """The expression with its NaN coordinates filled in each way."""
+        nodes = [node for _, node in trees.walk(template) if node.base is not None]
+        u = np.concatenate([node.u for node in nodes])
+        if not np.isnan(u).any():
+            return [template]
+        each = np.hstack([self._for(node.base) for node in nodes])
+        return [trees.with_coordinates(template, np.where(np.isnan(u), own, u)) for own in each]
+
+    def _for(self, base: Base) -> list[np.ndarray]:
+        if (base, 0) not in self._made:
+            size, column = base.recipe.size, base.column or 0
+            strata = self._rng.permuted(np.tile(np.arange(self.count), (size, 1)), axis=1).T
+            shares = 0.1 + 0.7 * (strata + self._rng.uniform(0.2, 0.8, strata.shape)) / self.count
+            made = []
+            for number, share in enumerate(shares):
+                scales = base.scales._replace(periods=self._periods[column][number, None, None])
+                named = base.recipe.template.starts(scales, self._rng)
+                if base.recipe.role == "gate":
+                    named = {"location": self._changes[column][number]}
+                made.append(base.with_values(base.quantile(share), named))
+            self._made[base, 0] = made
+        return self._made[base, 0]
+
+
+def _likely_changes(
+    x: np.ndarray, weights: np.ndarray, precision: np.ndarray, count: int
+) -> np.ndarray:
+    """Places where a step in the level, and in turn one in the variance, would gain most."""
+    order, n = np.argsort(x, kind="stable"), len(x)
+    x, before = x[order], np.arange(1, n)
+    corner = precision[np.ix_(order, order)].cumsum(axis=0).cumsum(axis=1).diagonal()
+    level = np.cumsum(weights[order])[:-1] ** 2 / np.maximum(corner[:-1], 1e-300)
+    squares = np.cumsum((weights**2 / precision.diagonal())[order] + 1e-12)
+    early, late = squares[:-1] / before, (squares[-1] - squares[:-1]) / (n - before)
+    spread = -before * np.log(early) - (n - before) * np.log(late)
+
+    between = (x[1:] + x[:-1]) / 2
+    place = (between - x[0]) / np.ptp(x)
+    open_, chosen = (np.diff(x) > 0) & (np.abs(place - 0.5) < 0.45), []
+    for number in range(count):
+        best = np.argmax(np.where(open_, (level, spread)[number % 2], -np.inf))
+        chosen.append(between[best])
+        open_ &= np.abs(place - place[best]) > 0.03
+    return np.array(chosen)
