@@ -123,7 +123,7 @@ class Local(NamedTuple):
 
 
 def newton(
-    improve: Callable[[Vector, Local], Local],
+    improve: Callable[[Vector, Local, Array], Local],
     blank: Local,
     start: Vector,
     bounds: tuple[Vector, Vector],
@@ -135,6 +135,7 @@ def newton(
     Args:
         improve: Gives the `Local` at a point if its loss is below that of the second argument,
             and otherwise that argument, so that a rejected step need not pay for derivatives.
+            The third counts the calls so far.
         blank: Zeros, with an infinite loss.
         max_steps: The most calls of `improve`. The first is at `start`.
 
@@ -146,7 +147,7 @@ def newton(
 
     def step(carry: tuple) -> tuple:
         point, here, move, promised, damping, quiet, steps = carry
-        there = improve(point + move, here)
+        there = improve(point + move, here, steps)
         gain = here.loss - there.loss
         point = jnp.where(gain > 0, point + move, point)
         factor = jnp.where(gain > 0.6 * promised, 0.25, jnp.where(gain > 0.2 * promised, 1.0, 6.0))
@@ -171,5 +172,5 @@ def newton(
 
     zero = jnp.zeros((), start.dtype)
     first = (start, blank, jnp.zeros_like(start), zero, zero + 0.4, 0, 0)
-    point, best, *_, quiet, _ = jax.lax.while_loop(going, step, first)
-    return point, best, (quiet >= 2) & jnp.isfinite(best.loss)
+    point, best, *_, quiet, steps = jax.lax.while_loop(going, step, first)
+    return point, best, (quiet >= 2) & (steps < max_steps) & jnp.isfinite(best.loss)

@@ -42,6 +42,11 @@ class Recipe:
         """The length of that vector."""
         return max((place.stop for place in self.places.values()), default=0)
 
+    @cached_property
+    def is_envelope(self) -> bool:
+        """Whether k(x, x′) is a constant times e(x) e(x′)."""
+        return self.role in ("linear", "gate")
+
     def build(self, values: Any) -> Any:
         """The kernel with these parameters, which may be traced."""
         parts = [values[self.places[name]].reshape(shape)[()] for name, shape in self.shapes]

@@ -36,29 +36,29 @@ class Evidence:
         stationary = all(recipe.role != "general" for recipe in recipes)
         self.sample = jax.device_put(sample_of(x, y, stationary))
 
-    def _run(self, tree: Node, steps: int, tolerance: float = 0.0) -> tuple[int, tuple]:
+    def _run(self, tree: Node, steps: int, sloped: int, tolerance: float = 0) -> tuple[int, tuple]:
         flat = trees.flatten(tree)
         program = programs.program_of(flat, self.recipes)
-        limits = np.array([steps, tolerance], float)
+        limits = np.array([steps, sloped, tolerance], float)
         return len(flat.u), quickly_compiled(_climb)(self.recipes, program, self.sample, limits)
 
     def loss(self, tree: Node) -> float:
         """−log p(y | expression), which is infinite where the covariance is singular."""
-        return float(np.asarray(self._run(tree, 0)[1][0])[0])
+        return float(np.asarray(self._run(tree, 1, 0)[1][0])[0])
 
     def local(self, tree: Node) -> tuple[float, np.ndarray, np.ndarray]:
         """The loss, its gradient in the coordinates, and the average information matrix."""
-        size, (head, gradient, curvature, _) = self._run(tree, 1)
+        size, (head, gradient, curvature, _) = self._run(tree, 1, 1)
         loss = float(np.asarray(head)[0])
         return loss, np.asarray(gradient)[:size], np.asarray(curvature)[:size, :size]
 
     def precision(self, tree: Node) -> np.ndarray:
         """K⁻¹."""
-        return np.asarray(self._run(tree, 1)[1][3])[: len(self.y), : len(self.y)]
+        return np.asarray(self._run(tree, 1, 1)[1][3])[: len(self.y), : len(self.y)]
 
     def climb(self, tree: Node, steps: int = 200, tolerance: float = 1e-4) -> Fit:
         """Raise the marginal likelihood, evaluating it at most `steps` times."""
-        size, (head, *_) = self._run(tree, steps, tolerance)
+        size, (head, *_) = self._run(tree, steps, steps - 1, tolerance)
         head = np.asarray(head)
         return Fit(trees.with_coordinates(tree, head[2 : 2 + size]), float(head[0]), bool(head[1]))
 
@@ -74,14 +74,14 @@ def _factorised(
     values = programs.parameter_values(program, u)
 
     def add(position: Array, total: Array) -> Array:
-        reach = programs.row(program.terms, position)
-        core, envelope = programs.term(
+        reach = programs.row(program.groups, position)
+        core, envelope = programs.group(
             recipes, program, values, reach, sample.pairs, sample.observed
         )
         return total + _spread(core, sample) * jnp.outer(envelope, envelope)
 
     padding = jnp.eye(len(sample.y)) * (1 - sample.observed)
-    factor = cholesky(jax.lax.fori_loop(jnp.int32(0), programs.count(program.terms), add, padding))
+    factor = cholesky(jax.lax.fori_loop(jnp.int32(0), programs.count(program.groups), add, padding))
     whitened = solve_triangular(factor, sample.y, lower=True)
     each = 0.5 * (whitened**2 + math.log(2 * math.pi) * sample.observed)
     return jnp.sum(each + jnp.log(factor.diagonal())), factor
@@ -101,10 +101,10 @@ def _derivatives(
     values, slopes = jax.jvp(partial(programs.parameter_values, program), (u,), (jnp.ones_like(u),))
 
     def add(position: Array, totals: tuple[Array, Array]) -> tuple[Array, Array]:
-        task = programs.row(program.tasks, position)
+        task = programs.row(program.derivatives, position)
         chosen, enveloping = jnp.arange(len(u)) == task[2], task[3] > 0
         (core, envelope), (d_core, d_envelope) = jax.jvp(
-            lambda v: programs.term(recipes, program, v, task, sample.pairs, sample.observed),
+            lambda v: programs.group(recipes, program, v, task, sample.pairs, sample.observed),
             (values,),
             (slopes * chosen,),
         )
@@ -117,7 +117,7 @@ def _derivatives(
         return totals[0] + chosen * slope, totals[1] + jnp.outer(chosen, push)
 
     zeros = (jnp.zeros_like(u), jnp.zeros((len(u), len(alpha))))
-    gradient, pushes = jax.lax.fori_loop(jnp.int32(0), programs.count(program.tasks), add, zeros)
+    gradient, pushes = jax.lax.fori_loop(jnp.int32(0), programs.count(program.derivatives), add, zeros)
     return gradient, 0.5 * pushes @ precision @ pushes.T, precision
 
 
@@ -131,13 +131,13 @@ def value_and_gradient(
 
 
 def _climb(recipes: tuple[Recipe, ...], program: Program, sample: Sample, limits: Array) -> tuple:
-    """With no steps it gives the loss alone. One program serves every need, to compile once."""
-    (start, lower, upper), (steps, tolerance) = program.numbers[:3], limits
+    """One program for every need: of its `steps` evaluations, the first `sloped` have derivatives."""
+    (start, lower, upper), (steps, sloped, tolerance) = program.numbers[:3], limits
 
-    def improve(u: Array, best: Local) -> Local:
+    def improve(u: Array, best: Local, done: Array) -> Local:
         loss, factor = _factorised(recipes, program, sample, u)
         slopes = jax.lax.cond(
-            (loss < best.loss) & (steps > 0),
+            (loss < best.loss) & (done < sloped),
             lambda: _derivatives(recipes, program, sample, u, factor),
             lambda: tuple(best[1:]),
         )

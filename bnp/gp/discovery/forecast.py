@@ -73,8 +73,8 @@ def _covariances(
     values = programs.parameter_values(program, program.numbers[0])
 
     def add(position: Array, total: Array) -> Array:
-        reach = programs.row(program.terms, position)
-        core, envelope = programs.term(recipes, program, values, reach, pairs, jnp.ones(2 * size))
+        reach = programs.row(program.groups, position)
+        core, envelope = programs.group(recipes, program, values, reach, pairs, jnp.ones(2 * size))
         return total + core * envelope[:size] * envelope[size:]
 
-    return jax.lax.fori_loop(jnp.int32(0), programs.count(program.terms), add, jnp.zeros(size))
+    return jax.lax.fori_loop(jnp.int32(0), programs.count(program.groups), add, jnp.zeros(size))

@@ -10,26 +10,43 @@ from jaxtyping import Array
 
 from bnp.gp.discovery.bases import Recipe
 from bnp.gp.discovery.pairs import Pairs
-from bnp.gp.discovery.trees import Flat
+from bnp.gp.discovery.trees import Factor, Flat
 
-_COORDINATES, _ROWS = 32, 128
+_COORDINATES, _ROWS = 48, 256
 
 
 class Program(NamedTuple):
     """A sum of products, padded so that nearly all expressions have the same shapes.
 
+    Terms whose lines and gates are the same form a *group*, which costs one pass over a matrix.
+
     Attributes:
         numbers: Rows of coordinates, lower and upper bounds, and `Base`'s logged, origin, unit.
-        factors: For each factor of each term: its recipe, first coordinate, column and side.
-        terms: Each term's first factor and the one after its last; then zeros.
-        tasks: For each derivative of a term: the term's two entries above, the coordinate, and
-            whether that moves the term's envelope; then zeros.
+        tables: The four tables below, in one array because each argument of a call costs time.
     """
 
     numbers: Any
-    factors: Any
-    terms: Any
-    tasks: Any
+    tables: Any
+
+    @property
+    def factors(self) -> Array:
+        """Rows of a recipe, its first coordinate, its column and its side."""
+        return self.tables[0]
+
+    @property
+    def terms(self) -> Array:
+        """Rows that start with a range of `factors`."""
+        return self.tables[1]
+
+    @property
+    def groups(self) -> Array:
+        """Rows that start with a range of `terms`."""
+        return self.tables[2]
+
+    @property
+    def derivatives(self) -> Array:
+        """Rows of a range of one group's `terms`, a coordinate, and whether it is the envelope's."""
+        return self.tables[3]
 
 
 def program_of(flat: Flat, recipes: tuple[Recipe, ...]) -> Program:
@@ -40,30 +57,40 @@ def program_of(flat: Flat, recipes: tuple[Recipe, ...]) -> Program:
     numbers[1:, :size] = np.concatenate([base.table for base in flat.bases], axis=1)
     numbers[1:3, flat.pinned] = flat.u[flat.pinned]
 
-    factors, terms, tasks = [], [], []
+    factors: list[tuple] = []
+    by_envelope: dict[tuple, dict[Factor | None, list[tuple]]] = {}
     for term in flat.terms:
-        reach = (len(factors), len(factors) + len(term))
-        terms.append(reach)
-        for base, start, side in term:
-            factors.append((recipes.index(base.recipe), start, base.column or 0, side))
-            enveloping = base.recipe.role in ("linear", "gate")
-            tasks += [
-                (*reach, start + own, enveloping and own != base.variance)
+        reach = (len(factors), len(factors) + len(term), 0, 0)
+        factors += [(recipes.index(b.recipe), start, b.column or 0, side) for b, start, side in term]
+        envelope = tuple(factor for factor in term if factor.base.recipe.is_envelope)
+        users = by_envelope.setdefault(envelope, {})
+        for factor in (None, *term):
+            users.setdefault(factor, []).append(reach)
+
+    terms: list[tuple] = []
+    groups, derivatives = [], []
+    for users in by_envelope.values():
+        for factor, reaches in users.items():
+            span = (len(terms), len(terms) + len(reaches))
+            terms += reaches
+            if factor is None:
+                groups.append((*span, 0, 0))
+                continue
+            base, start, _ = factor
+            derivatives += [
+                (*span, start + own, base.recipe.is_envelope and own != base.variance)
                 for own in range(base.recipe.size)
                 if start + own not in flat.pinned
             ]
-    rows = -(-max(len(factors), len(tasks)) // _ROWS) * _ROWS
-    return Program(numbers, _table(factors, rows, 4), _table(terms, rows, 2), _table(tasks, rows, 4))
-
-
-def _table(entries: list, rows: int, columns: int) -> np.ndarray:
-    table = np.zeros((rows, columns), np.int32)
-    table[: len(entries)] = np.reshape(entries, (-1, columns))
-    return table
+    lists = (factors, terms, groups, derivatives)
+    tables = np.zeros((4, (max(map(len, lists)) // _ROWS + 1) * _ROWS, 4), np.int32)
+    for table, rows in zip(tables, lists, strict=True):
+        table[: len(rows)] = rows or 0
+    return Program(numbers, tables)
 
 
 def count(table: Array) -> Array:
-    """The rows in use of `terms` or `tasks`."""
+    """The rows in use of `groups` or `derivatives`."""
     return jnp.sum(table[:, 1] > 0, dtype=jnp.int32)
 
 
@@ -78,7 +105,7 @@ def parameter_values(program: Program, u: Array) -> Array:
     return jnp.where(logged > 0, jnp.exp(u * logged), origin + unit * u)
 
 
-def term(
+def group(
     recipes: tuple[Recipe, ...],
     program: Program,
     values: Array,
@@ -86,7 +113,7 @@ def term(
     pairs: Pairs,
     envelope: Array,
 ) -> tuple[Array, Array]:
-    """One term, as k(xᵢ, xⱼ) = envelopeᵢ core(pair) envelopeⱼ: the core, and the envelope.
+    """A range of terms, as k(xᵢ, xⱼ) = envelopeᵢ core(pair) envelopeⱼ: the core, and the envelope.
 
     Lines and gates have rank one and go into the envelope, which leaves the core stationary.
     Loops run over what the expression uses, so padding costs nothing.
@@ -100,7 +127,12 @@ def term(
         own = jax.lax.dynamic_slice_in_dim(values, start, widest, allow_negative_indices=False)
         return jax.lax.switch(recipe, branches, own, column, side, *so_far)
 
-    return jax.lax.fori_loop(reach[0], reach[1], multiply, (jnp.ones_like(pairs.same), envelope))
+    def add(position: Array, so_far: tuple[Array, Array]) -> tuple[Array, Array]:
+        first, after = row(program.terms, position)[:2]
+        core, own = jax.lax.fori_loop(first, after, multiply, (jnp.ones_like(pairs.same), envelope))
+        return so_far[0] + core, own
+
+    return jax.lax.fori_loop(reach[0], reach[1], add, (jnp.zeros_like(pairs.same), envelope))
 
 
 def _branch(recipe: Recipe, pairs: Pairs) -> Callable[..., tuple[Array, Array]]:
