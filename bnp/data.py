@@ -4,7 +4,7 @@ import builtins
 import hashlib
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
@@ -24,6 +24,7 @@ class Dataset:
         folder: The name of its folder under `BNP_DATA` and in the download cache.
         url: The address that a file's name is appended to.
         files: The SHA-256 of each file, by name.
+        published_as: The name at `url` of each file whose own name differs.
         read: From the folder to its tables: `trials`, and any side tables.
     """
 
@@ -33,6 +34,11 @@ class Dataset:
     url: str
     files: Mapping[str, str]
     read: Callable[[Path], dict[str, pd.DataFrame]]
+    published_as: Mapping[str, str] = field(default_factory=dict)
+
+    def address(self, file: str) -> str:
+        """Where a file is published."""
+        return self.url + self.published_as.get(file, file)
 
 
 def list() -> builtins.list[dict[str, object]]:
@@ -65,7 +71,7 @@ def get(name: str) -> dict[str, pd.DataFrame]:
         if folder != _cache(dataset):
             raise InputError(
                 f"{path} is missing or differs from the published file. Restore it from "
-                f"{dataset.url}{file}, or unset BNP_DATA to download the data set."
+                f"{dataset.address(file)}, or unset BNP_DATA to download the data set."
             )
         _download(dataset, file)
     return dataset.read(folder)
@@ -99,7 +105,7 @@ def _download(dataset: Dataset, file: str) -> None:
             f"{_cache(dataset)} could not be made ({error.strerror}). Set BNP_CACHE to a folder "
             "that you can write to."
         ) from None
-    address = dataset.url + file
+    address = dataset.address(file)
     try:
         pooch.retrieve(address, f"sha256:{dataset.files[file]}", file, _cache(dataset))
     except ValueError:

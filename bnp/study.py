@@ -11,7 +11,7 @@ import xarray as xr
 
 from bnp import registry
 from bnp.errors import NumericalError
-from bnp.io.results import as_png, from_frame, new_result
+from bnp.io.results import figure_group, from_frame, new_result
 from bnp.runtime import double_precision
 from bnp.settings import Configurable, configure, to_json
 
@@ -108,10 +108,7 @@ def run(
 
     groups = {"effects": from_frame(pd.DataFrame(map(asdict, effects)), "effect")}
     for number, panel in enumerate(panels, start=1):
-        png = {"png": ("byte", np.frombuffer(as_png(panel.figure), np.uint8))}
-        groups[f"figures/{number}"] = xr.Dataset(
-            png, attrs={"title": panel.title, "caption": panel.caption}
-        )
+        groups[f"figures/{number}"] = figure_group(*panel)
     texts = ("title", "question", "account", "original", "reconstruction", "citation")
     tree = new_result(
         "study",

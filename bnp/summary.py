@@ -6,6 +6,7 @@ import os
 import textwrap
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
@@ -30,8 +31,10 @@ def estimates(fit: xr.DataTree) -> pd.DataFrame:
 
 
 def as_data(result: xr.DataTree) -> dict[str, Any]:
-    """What `--json` prints for a fit or a study. A number that does not exist is None."""
+    """What `--json` prints for a result. A number that does not exist is None."""
     attrs = result.attrs
+    if attrs["kind"] == "curve":
+        return json.loads(attrs["findings"]) | forecast_data(result["forecast"].to_dataset())
     common = {"settings": json.loads(attrs["settings"]), "seed": int(attrs["seed"])}
     if attrs["kind"] == "study":
         effects = [_present(effect) for effect in to_frame(result["effects"]).to_dict("records")]
@@ -107,10 +110,51 @@ def fit_headline(fit: dict[str, Any]) -> str:
     )
 
 
+def forecast_data(forecast: xr.Dataset) -> dict[str, list]:
+    """A curve's forecast as lists, with timestamps as ISO text."""
+    columns = {str(name): forecast[name].to_numpy() for name in [*forecast.coords, *forecast]}
+    return {
+        name: (np.datetime_as_string(v, "auto") if v.dtype.kind == "M" else v).tolist()
+        for name, v in columns.items()
+    }
+
+
+def curve_notes(curve: dict[str, Any]) -> list[str]:
+    """From a curve's findings: how they were reached, and what to beware of."""
+    used = sum(structure["weight"] > 0 for structure in curve["structures"])
+    basis = {
+        "search": f"average over {used} structures" if used > 1 else "use this structure",
+        "mcmc": f"average over sampled parameters of {used} sampled structures",
+        "nuts": "average over sampled parameters of this structure",
+    }[curve["settings"]["method"]]
+    exactly = f"Approximation: {curve['approximation']}." if curve["approximation"] else None
+    return [
+        f"Forecasts {basis}.",
+        exactly or f"All {curve['n_points']:,} points were used exactly.",
+        *curve["notes"],
+    ]
+
+
+def curve_text(curve: dict[str, Any]) -> str:
+    """From a curve's findings: its structure and components."""
+    lines = [f"Structure: {curve['structure']}"]
+    if len(curve["structures"]) > 1:
+        lines[0] += f" (probability {curve['structures'][0]['probability']:.2f})"
+    if len(curve["inputs"]) > 1:
+        lines.append("Inputs: " + ", ".join(f"[{i}] {n}" for i, n in enumerate(curve["inputs"])))
+    sentences = [
+        textwrap.fill(f"{number}. {component['description']}", 100, subsequent_indent="   ")
+        for number, component in enumerate(curve["components"], start=1)
+    ]
+    return "\n".join([*lines, "", *sentences, "", textwrap.fill(" ".join(curve_notes(curve)), 100)])
+
+
 def show(result: xr.DataTree | str | os.PathLike[str]) -> str:
-    """A fit or a study, or the file that it was saved in, as text to print."""
+    """A result, or the file that it was saved in, as text to print."""
     tree = result if isinstance(result, xr.DataTree) else load(result)
     data = as_data(tree)
+    if tree.attrs["kind"] == "curve":
+        return curve_text(data)
     if tree.attrs["kind"] == "fit":
         table, notes = fit_table(data)
         return "\n".join([fit_headline(data), "", table.to_string(index=False), "", *notes])

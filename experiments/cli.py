@@ -20,6 +20,8 @@ app = typer.Typer(
     **_PLAIN,
 )
 data_app = typer.Typer(help="Published data sets.", **_PLAIN)
+discover_app = typer.Typer(help="Find the structure in your own table.", **_PLAIN)
+app.add_typer(discover_app, name="discover")
 app.add_typer(data_app, name="data")
 
 
@@ -134,7 +136,7 @@ def fit(
 
 @app.command()
 def show(
-    result: Annotated[Path, typer.Argument(metavar="RESULT", help="A saved fit or study.")],
+    result: Annotated[Path, typer.Argument(metavar="RESULT", help="A saved result.")],
     out: Annotated[Path | None, typer.Option(help="A folder, or .html file, for a report.")] = None,
     as_json: Json = False,
 ) -> None:
@@ -149,6 +151,59 @@ def show(
         from experiments.report import write_report
 
         write_report([tree], out if out.suffix == ".html" else out / "index.html")
+
+
+@discover_app.command()
+def curve(
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="A table, with or without a header.")
+    ],
+    x: Annotated[
+        list[str] | None, _repeated("--x", "COL", "An input, by name or position.")
+    ] = None,
+    y: Annotated[str | None, typer.Option("--y", metavar="COL", help="The output.")] = None,
+    at: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Forecast at this table's x.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="A folder for all, or a .nc, .csv, .png or .html file.")
+    ] = None,
+    day_first: Annotated[
+        bool | None, typer.Option("--day-first/--month-first", help="How to read 01/02/2024.")
+    ] = None,
+    columns: Columns = None,
+    settings: Settings = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Find a curve's trends, cycles and changes, describe them, and forecast."""
+    _start_computing()
+    from bnp.errors import unknown
+    from bnp.io.curves import read_curve
+    from bnp.summary import forecast_data
+
+    roles, chosen = _pairs("--column", columns), _pairs("--set", settings)
+    for role in roles.keys() - {"x", "y"}:
+        raise unknown("column role", role, ["x", "y"])
+    if chosen.keys() & {"x", "y", "seed"}:
+        raise InputError("x, y and seed are not settings. Say --x, --y or --seed.")
+    if out:
+        from experiments.report import curve_paths, write_curve
+
+        for path in curve_paths(out):
+            _check_out(path, str(file), [f"at={at}"] if at else None)
+    table = read_curve(file, x or roles.get("x"), y or roles.get("y"), at, day_first)
+    found = bnp.gp.discover(table.x, table.y, seed=seed, **chosen)
+    data, text = found.as_data(), found.describe()
+    if at or out or as_json:
+        forecast = found.predict(table.at if at or found.approximation else table.x)
+        data |= forecast_data(forecast)
+    if at:
+        rows = forecast.to_dataframe()[[*forecast.coords, "mean", "sd", "lower", "upper"]]
+        text += "\n\n" + rows.to_string(index=False)
+    _print(as_json, data, text)
+    if out:
+        write_curve(found.to_tree(forecast), out)
 
 
 @data_app.command("list")

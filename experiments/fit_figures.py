@@ -5,8 +5,8 @@ import pandas as pd
 import xarray as xr
 
 from bnp.study import Panel
+from bnp.style import BLUE, GREY, ORANGE, new_figure
 from bnp.summary import estimates
-from experiments.style import BLUE, GREY, ORANGE, new_figure
 
 
 def fit_panels(fit: xr.DataTree) -> list[Panel]:

@@ -11,11 +11,12 @@ import xarray as xr
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 import bnp
-from bnp.errors import unknown
+from bnp.errors import InputError, unknown
 from bnp.io.files import check_writable, write_atomically
 from bnp.io.results import as_png
+from bnp.io.tables import write_tables
 from bnp.settings import configure
-from bnp.summary import as_data, fit_headline, fit_table
+from bnp.summary import as_data, curve_notes, fit_headline, fit_table
 from experiments.fit_figures import fit_panels
 
 
@@ -53,12 +54,13 @@ def run_studies(
 
 
 def write_report(results: Sequence[xr.DataTree], path: str | os.PathLike[str]) -> None:
-    """Write studies or fits to one HTML file, which needs nothing else to open."""
+    """Write results to one HTML file, which needs nothing else to open."""
     environment = Environment(
         loader=PackageLoader("experiments"), autoescape=True, undefined=StrictUndefined
     )
     environment.filters["base64"] = lambda png: base64.b64encode(png).decode()
-    sections = [_study(tree) if tree.attrs["kind"] == "study" else _fit(tree) for tree in results]
+    builders = {"study": _study, "fit": _fit, "curve": _curve}
+    sections = [builders[tree.attrs["kind"]](tree) for tree in results]
     page = environment.get_template("report.html.j2").render(
         sections=sections, version=bnp.__version__
     )
@@ -76,6 +78,37 @@ def _study(tree: xr.DataTree) -> dict[str, Any]:
     data = as_data(tree)
     claims = [(claim, list(rows)) for claim, rows in groupby(data["effects"], lambda e: e["claim"])]
     return tree.attrs | data | {"claims": claims, "figures": _saved_figures(tree)}
+
+
+def _curve(tree: xr.DataTree) -> dict[str, Any]:
+    data = as_data(tree)
+    own = {"title": f"The structure of {data['output']}", "notes": curve_notes(data)}
+    return data | own | {"kind": "curve", "figures": _saved_figures(tree)}
+
+
+def write_curve(tree: xr.DataTree, out: Path) -> None:
+    """Write a curve's result, forecast, figure or report, by the suffix; to a folder, all four."""
+    for path in curve_paths(out):
+        suffix = path.suffix.lower()
+        if suffix == ".nc":
+            bnp.save(tree, path)
+        elif suffix == ".html":
+            write_report([tree], path)
+        elif suffix == ".png":
+            with write_atomically(path) as draft:
+                draft.write_bytes(_saved_figures(tree)[0][2])
+        else:
+            forecast = tree["forecast"].to_dataset()
+            write_tables({"trials": forecast.to_dataframe()[[*forecast.coords, *forecast]]}, path)
+
+
+def curve_paths(out: Path) -> list[Path]:
+    """The files that `write_curve` writes."""
+    if not out.suffix or out.is_dir():
+        return [out / name for name in ("curve.nc", "forecast.csv", "components.png", "index.html")]
+    if out.suffix.lower() not in (".nc", ".csv", ".tsv", ".png", ".html"):
+        raise InputError(f"{out}: give a folder, or a name ending in .nc, .csv, .png or .html.")
+    return [out]
 
 
 def _fit(tree: xr.DataTree) -> dict[str, Any]:

@@ -21,8 +21,8 @@ class Curve:
     @classmethod
     def checked(cls, x: Any, y: Any, most: int) -> "Curve":
         """The data, refusing more than `most` points."""
-        origin = pd.DatetimeIndex(x).min() if _is_timestamps(x) else None
-        points, values = _as_numbers(x, "x", origin), _as_numbers(y, "y", None)
+        origin = pd.DatetimeIndex(x).min() if is_timestamps(x) else None
+        points, values = as_numbers(x, "x", origin), as_numbers(y, "y", None)
         if values.shape != (len(points), 1):
             raise InputError(f"x has {len(points)} points, but y has the shape {np.shape(y)}.")
         if len(points) > most:
@@ -31,9 +31,9 @@ class Curve:
 
     def new_inputs(self, at: Any) -> np.ndarray:
         """Further inputs, converted as x was."""
-        if _is_timestamps(at) != (self.origin is not None):
+        if is_timestamps(at) != (self.origin is not None):
             raise InputError("The new inputs and x must both be timestamps, or both be numbers.")
-        points = _as_numbers(at, "at", self.origin)
+        points = as_numbers(at, "at", self.origin)
         if points.shape[1] != self.x.shape[1]:
             raise InputError(f"x has {self.x.shape[1]} dimension(s), but at has {points.shape[1]}.")
         return points
@@ -44,12 +44,14 @@ def point_labels(at: Any) -> dict[str, Any]:
     return {"x": ("point", np.asarray(at))} if np.ndim(at) == 1 else {}
 
 
-def _is_timestamps(x: Any) -> bool:
+def is_timestamps(x: Any) -> bool:
+    """Whether x is a vector of dates or times."""
     first = np.ravel(x)[:1]
     return np.ndim(x) == 1 and any(isinstance(v, np.datetime64 | datetime.date) for v in first)
 
 
-def _as_numbers(values: Any, name: str, origin: pd.Timestamp | None) -> np.ndarray:
+def as_numbers(values: Any, name: str, origin: pd.Timestamp | None) -> np.ndarray:
+    """Finite numbers of shape (n, d). Timestamps count as seconds since `origin`."""
     if origin is not None:
         values = pd.DatetimeIndex(values) - origin
     array = np.asarray(values)

@@ -38,7 +38,9 @@ def periodogram(
     """
     span, step = np.ptp(x), spacing / 6
     ticks = np.round((x - x.min()) / step).astype(np.int32)
-    length = fft.next_fast_len(min(_OVERSAMPLING, max(2, 2**23 // (ticks.max() + 1))) * (ticks.max() + 1))
+    length = fft.next_fast_len(
+        min(_OVERSAMPLING, max(2, 2**23 // (ticks.max() + 1))) * (ticks.max() + 1)
+    )
     frequencies = fft.rfftfreq(length, step)
     kept = (frequencies >= 1 / span) & (frequencies <= max(0.501 / spacing, 2 / span))
     power = np.abs(fft.rfft(np.bincount(ticks, weights), length)[kept]) ** 2

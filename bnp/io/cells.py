@@ -9,7 +9,7 @@ import pandas as pd
 from bnp.io.schema import Column
 from bnp.io.sheet import Sheet
 
-_MISSING = frozenset(("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"))
+MISSING = frozenset(("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"))
 _DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+(e[+-]?\d+)?", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _WHOLE = re.compile(r"(-?\d+)[.,]0+")
@@ -86,7 +86,7 @@ def _label_parser(column: Column, ids: Collection[str] | None) -> Callable[[str]
             return text
         if _without_decimals(text) in ids:
             return _without_decimals(text)
-        if text.casefold() in _MISSING:
+        if text.casefold() in MISSING:
             return ""
         raise ValueError(
             f"{text!r} is not an id in the {column.refers_to} table. Correct it, or add it there."
@@ -102,7 +102,7 @@ def _choice_parser(column: Column) -> Callable[[str], float]:
         word = _without_decimals(text.casefold())
         if word in codes:
             return codes[word]
-        if word in _MISSING:
+        if word in MISSING:
             return np.nan
         accepted = "; ".join(" / ".join(words) for words in column.levels)
         raise ValueError(f"{text!r} is not one of the declared values. Use: {accepted}.")
@@ -118,7 +118,7 @@ def _number_parser(texts: list[str]) -> Callable[[str], float]:
     )
 
     def parse(text: str) -> float:
-        if text.casefold() in _MISSING:
+        if text.casefold() in MISSING:
             return np.nan
         spelled = text.replace("−", "-")
         if _DECIMAL_COMMA.fullmatch(spelled):

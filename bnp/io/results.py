@@ -3,8 +3,9 @@
 import io
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
@@ -41,10 +42,19 @@ def as_png(figure: "Figure") -> bytes:
     return image.getvalue()
 
 
-def save(result: xr.DataTree, path: str | os.PathLike[str]) -> None:
-    """Write a fit or a study. If that fails, a file already at `path` is left as it was."""
+def figure_group(title: str, caption: str, figure: "Figure") -> xr.Dataset:
+    """A figure as a group of a result, to stand under `figures/NUMBER`."""
+    png = {"png": ("byte", np.frombuffer(as_png(figure), np.uint8))}
+    return xr.Dataset(png, attrs={"title": title, "caption": caption})
+
+
+def save(result: Any, path: str | os.PathLike[str]) -> None:
+    """Write a result. If that fails, a file already at `path` is left as it was."""
+    result = result.to_tree() if hasattr(type(result), "to_tree") else result
     if not isinstance(result, xr.DataTree) or "bnp_format" not in result.attrs:
-        raise InputError("Only a result of bnp.fit, bnp.run or bnp.load can be saved.")
+        raise InputError(
+            "Only a result of bnp.fit, bnp.run, bnp.gp.discover or bnp.load can be saved."
+        )
     with write_atomically(path) as draft:
         try:
             result.to_netcdf(draft, engine="h5netcdf")

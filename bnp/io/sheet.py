@@ -4,7 +4,7 @@ import csv
 import io
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations, islice
 from pathlib import Path
@@ -18,7 +18,7 @@ from bnp.io.schema import Column
 
 Source: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 
-_SEPARATORS = ",;\t| "
+SEPARATORS = ",;\t| "
 _HEADER_WITHIN = 50
 
 
@@ -71,7 +71,8 @@ def open_sheet(
     )
 
 
-def _plain_name(header: str) -> str:
+def plain_name(header: str) -> str:
+    """A header without its letter case and punctuation."""
     return re.sub(r"[\s_.-]+", "_", header.strip().casefold())
 
 
@@ -79,14 +80,14 @@ def _find_columns(
     headers: Sequence[str], columns: Sequence[Column], renamed: Mapping[str, str]
 ) -> dict[str, list[int]]:
     """For each role that is present, the positions of the headers that name it."""
-    plain = [_plain_name(header) for header in headers]
+    plain = [plain_name(header) for header in headers]
     positions = {}
     for column in columns:
         roles = column.members({*plain, *renamed}) if column.numbered else [column.name]
         for role in roles:
             wanted = renamed.get(role, role)
             exact = [i for i, header in enumerate(headers) if header.strip() == wanted]
-            found = exact or [i for i, name in enumerate(plain) if name == _plain_name(wanted)]
+            found = exact or [i for i, name in enumerate(plain) if name == plain_name(wanted)]
             if found:
                 positions[role] = found
     return positions
@@ -129,43 +130,59 @@ def _read_file(
     path: Path, columns: Sequence[Column], renamed: Mapping[str, str]
 ) -> tuple[pd.DataFrame, int]:
     """The text cells below the header, and the header's row."""
-    try:
-        decoded = from_bytes(
-            path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1
-        ).best()
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}.") from None
-    text = str(decoded)
-    if decoded is None or "\0" in text:
-        raise InputError(f"{path} is not a text table. Save it as CSV, in UTF-8.")
-    if not text.strip():
-        raise InputError(f"{path}, row 1: the file is empty. It needs a header and rows of data.")
+    file = TextFile(path)
+    # The header is the row, under any separator, that names most of the wanted columns.
+    *_, separator, header_row = max(
+        (len(_find_columns(row, columns, renamed)), -rank, len(row), -number, separator, number)
+        for rank, separator in enumerate(SEPARATORS)
+        for number, row in enumerate(file.rows(separator, _HEADER_WITHIN), start=1)
+    )
+    header = file.rows(separator, header_row)[-1]
+    return file.body(separator, header, header_row), header_row
 
-    def rows(separator: str, strict: bool = False) -> Iterator[list[str]]:
-        lines = io.StringIO(text, newline="")
-        return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
-    try:
-        # The header is the row, under any separator, that names most of the wanted columns.
-        *_, separator, header_row = max(
-            (len(_find_columns(row, columns, renamed)), -rank, len(row), -number, separator, number)
-            for rank, separator in enumerate(_SEPARATORS)
-            for number, row in enumerate(islice(rows(separator), _HEADER_WITHIN), start=1)
-        )
-        header, *body = islice(rows(separator, strict=True), header_row - 1, None)
-    except csv.Error as error:
-        raise InputError(f"{path} cannot be read as a table: {error}. Check its quotes.") from None
+class TextFile:
+    """A table's text, before its separator and header are known."""
 
-    kept = {}
-    named = max((i + 1 for i, name in enumerate(header) if name.strip()), default=0)
-    for number, row in enumerate(body, start=header_row + 1):
-        if not "".join(row).strip() or row == header:
-            continue
-        if len(row) < named or "".join(row[len(header) :]).strip():
+    def __init__(self, path: Path) -> None:
+        try:
+            decoded = from_bytes(
+                path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1
+            ).best()
+        except OSError as error:
+            raise InputError(f"{path}: {error.strerror}.") from None
+        self.path, self._text = path, str(decoded)
+        if decoded is None or "\0" in self._text:
+            raise InputError(f"{path} is not a text table. Save it as CSV, in UTF-8.")
+        if not self._text.strip():
             raise InputError(
-                f"{path}, row {number}: {len(row)} cells, where the header in row {header_row} "
-                f"has {len(header)}. Look for a stray or missing {separator!r} or quote."
+                f"{path}, row 1: the file is empty. It needs a header and rows of data."
             )
-        kept[number] = row[:named]
-    frame = pd.DataFrame(list(kept.values()), list(kept), header[:named], dtype=object)
-    return frame, header_row
+
+    def rows(self, separator: str, most: int | None = None) -> list[list[str]]:
+        """The first `most` rows however they are quoted, or else all rows, strictly."""
+        lines = io.StringIO(self._text, newline="")
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=most is None)
+        try:
+            return list(islice(reader, most))
+        except csv.Error as error:
+            raise InputError(
+                f"{self.path} cannot be read as a table: {error}. Check its quotes."
+            ) from None
+
+    def body(self, separator: str, header: list[str], above: int) -> pd.DataFrame:
+        """The cells below the first `above` rows, by row number, without empty rows."""
+        kept, rows = {}, self.rows(separator)
+        named = max((i + 1 for i, name in enumerate(header) if name.strip()), default=0)
+        written = rows[above - 1 : above] == [header]
+        for number, row in enumerate(rows[above:], start=above + 1):
+            if not "".join(row).strip() or (written and row == header):
+                continue
+            if len(row) < named or "".join(row[len(header) :]).strip():
+                usual = f"the header in row {above} has" if written else "other rows have"
+                raise InputError(
+                    f"{self.path}, row {number}: {len(row)} cells, where {usual} "
+                    f"{len(header)}. Look for a stray or missing {separator!r} or quote."
+                )
+            kept[number] = row[:named]
+        return pd.DataFrame(list(kept.values()), list(kept), header[:named], dtype=object)

@@ -14,9 +14,9 @@ from bnp.io.results import from_frame, to_frame
 from bnp.runtime import seed_for
 from bnp.settings import setting
 from bnp.study import Effect, Panel, Study
+from bnp.style import BLUE, INK, new_figure
 from experiments.stimuli import KINDS, study_patterns
 from experiments.studies import display_tasks as tasks
-from experiments.style import BLUE, INK, new_figure
 
 _DOTS = 50
 _MOVED = (4, 8, 16)

@@ -11,8 +11,8 @@ from matplotlib.axes import Axes
 import bnp
 from bnp.gp.patterns import Display, display_table
 from bnp.study import Effect, Panel
+from bnp.style import BLUE, GREEN, GREY, INK, ORANGE, new_figure
 from experiments.stimuli import KINDS
-from experiments.style import BLUE, GREEN, GREY, INK, ORANGE, new_figure
 
 PRIORS = {
     "compositional": "compositional prior",

@@ -5,9 +5,9 @@ import xarray as xr
 
 import bnp
 from bnp.study import Effect, Panel
+from bnp.style import new_figure
 from experiments.datasets.schulz2020 import redrawing_errors
 from experiments.studies.display_tasks import COLOURS, PRIORS
-from experiments.style import new_figure
 
 NOISES = (0.25, 0.35, 0.5, 0.7, 1.0, 1.4, 2.0)
 

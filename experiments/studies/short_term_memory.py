@@ -14,10 +14,10 @@ from bnp.io.results import from_frame, to_frame
 from bnp.runtime import seed_for
 from bnp.settings import setting
 from bnp.study import Effect, Panel, Study
+from bnp.style import INK, new_figure
 from experiments.stimuli import KINDS, study_patterns
 from experiments.studies import display_tasks as tasks
 from experiments.studies import redrawing
-from experiments.style import INK, new_figure
 
 _DOTS = 40
 _LONGEST = 5

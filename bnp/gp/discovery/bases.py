@@ -13,7 +13,7 @@ from numpyro.distributions import Distribution, LogUniform, Uniform
 from bnp.errors import InputError
 from bnp.gp.algebra import Kernel, Scales
 from bnp.gp.changepoint import Gate
-from bnp.gp.kernels import Linear, White
+from bnp.gp.kernels import Constant, Linear, White
 
 Role = Literal["white", "linear", "gate", "stationary", "general"]
 
@@ -52,7 +52,9 @@ class Recipe:
         parts = [values[self.places[name]].reshape(shape)[()] for name, shape in self.shapes]
         if not parts:
             return self.template
-        return eqx.tree_at(lambda k: [getattr(k, name) for name in self.places], self.template, parts)
+        return eqx.tree_at(
+            lambda k: [getattr(k, name) for name in self.places], self.template, parts
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +66,7 @@ class Base:
     """
 
     recipe: Recipe
+    label: str
     column: int | None
     scales: Scales
     logged: np.ndarray
@@ -74,11 +77,19 @@ class Base:
     @classmethod
     def of(cls, kernel: Kernel, scales: Scales, column: int | None = None) -> "Base":
         """From a kernel whose fitted parameters give only their shapes."""
+        label, inputs = type(kernel).__name__, len(scales.span)
         if column is not None:
+            if not 0 <= column < inputs:
+                raise InputError(
+                    f"{label}[{column}] does not suit inputs of {inputs} dimension(s)."
+                )
+            label += f"[{column}]" * (inputs > 1 and type(kernel) not in (White, Constant))
             scales = Scales(*(part[..., column : column + 1] for part in scales))
         priors = kernel.priors(scales)
         for name in priors.keys() - {f.name for f in dataclasses.fields(kernel)}:
-            raise InputError(f"{kernel} gives a prior for {name!r}, which is not one of its fields.")
+            raise InputError(
+                f"{kernel} gives a prior for {name!r}, which is not one of its fields."
+            )
         shapes = tuple((name, np.shape(getattr(kernel, name))) for name in priors)
         role = _role(kernel, len(scales.span))
         held = eqx.tree_at(lambda k: [getattr(k, n) for n in priors], kernel, [0.0] * len(priors))
@@ -88,7 +99,7 @@ class Base:
 
         rows = [row for name, shape in shapes for row in _coordinates(priors[name], shape)]
         table = np.array(rows).reshape(len(rows), _BINS + 4)
-        return cls(recipe, column, scales, table[:, 0] > 0, *table[:, 1:3].T, table[:, 3:])
+        return cls(recipe, label, column, scales, table[:, 0] > 0, *table[:, 1:3].T, table[:, 3:])
 
     @cached_property
     def name(self) -> str:
@@ -99,7 +110,9 @@ class Base:
     def variance(self) -> int | None:
         """The position of the parameter that scales the whole kernel, if there is one."""
         place = self.recipe.places.get("variance")
-        return place.start if place and place.stop == place.start + 1 and self.logged[place] else None
+        return (
+            place.start if place and place.stop == place.start + 1 and self.logged[place] else None
+        )
 
     @cached_property
     def neutral(self) -> float:
@@ -133,7 +146,9 @@ class Base:
     def quantile(self, shares: np.ndarray) -> np.ndarray:
         """The coordinates below which these shares of each prior lie."""
         edges = np.linspace(0, 1, _BINS + 1)
-        return np.array([np.interp(q, edges, row) for q, row in zip(shares, self.knots, strict=True)])
+        return np.array(
+            [np.interp(q, edges, row) for q, row in zip(shares, self.knots, strict=True)]
+        )
 
     def log_prior(self, u: np.ndarray) -> float:
         """The log density of the coordinates."""
@@ -142,6 +157,27 @@ class Base:
         if ((u < self.knots[:, 0]) | (u > self.knots[:, -1])).any():
             return -np.inf
         return -float(np.log(_BINS * (self.knots[rows, bins + 1] - self.knots[rows, bins])).sum())
+
+
+class Library:
+    """The bases of one data set, made on demand, and the recipes that a program needs for them."""
+
+    def __init__(self, scales: Scales) -> None:
+        self.scales = scales
+        self._bases: dict[tuple[Recipe, int | None], Base] = {}
+
+    def base(self, kernel: Kernel, column: int | None = None) -> Base:
+        """The same object for kernels that differ only in their fitted parameters."""
+        if column is None and (len(self.scales.span) == 1 or type(kernel) in (White, Constant)):
+            column = 0
+        made = Base.of(kernel, self.scales, column)
+        return self._bases.setdefault((made.recipe, column), made)
+
+    @property
+    def recipes(self) -> tuple[Recipe, ...]:
+        """Those of every base so far, in an order that does not depend on when each was made."""
+        used = dict.fromkeys(recipe for recipe, _ in self._bases)
+        return tuple(sorted(used, key=lambda recipe: type(recipe.template).__name__))
 
 
 def _role(kernel: Kernel, dimensions: int) -> Role:
@@ -169,5 +205,7 @@ def _coordinates(prior: Distribution, shape: tuple[int, ...]) -> list[list[float
     rows = []
     for is_logged, row in zip(logged, quantiles, strict=True):
         origin, unit = (0.0, 1.0) if is_logged else (row[0], np.ptp(row) / _WIDTH)
-        rows.append([is_logged, origin, unit, *(np.log(row) if is_logged else (row - origin) / unit)])
+        rows.append(
+            [is_logged, origin, unit, *(np.log(row) if is_logged else (row - origin) / unit)]
+        )
     return rows

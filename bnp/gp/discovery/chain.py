@@ -5,8 +5,8 @@ node is a base kernel with probability `LEAF`, and otherwise a sum, product or c
 """
 
 import math
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from bnp.gp.discovery.grammar import Grammar
 from bnp.gp.discovery.trees import Node
 
 LEAF = 0.7
+
+Option = TypeVar("Option")
 
 
 class State(NamedTuple):
@@ -29,10 +31,8 @@ class State(NamedTuple):
 class Chain:
     """Metropolis-Hastings moves that each leave the joint posterior invariant."""
 
-    def __init__(
-        self, grammar: Grammar, evidence: Evidence, most_leaves: int, rng: np.random.Generator
-    ) -> None:
-        self.grammar, self.evidence, self.most_leaves, self.rng = grammar, evidence, most_leaves, rng
+    def __init__(self, grammar: Grammar, evidence: Evidence, rng: np.random.Generator) -> None:
+        self.grammar, self.evidence, self.rng = grammar, evidence, rng
         self.bases = tuple(dict.fromkeys((*grammar.bases, grammar.noise)))
 
     def sweep(self, state: State) -> State:
@@ -43,7 +43,7 @@ class Chain:
 
     def _try(self, state: State, edit: Callable[[Node], tuple[Node, float]]) -> State:
         tree, log_ratio = edit(state.tree)
-        if log_ratio == -np.inf or not self.grammar.allows(tree, self.most_leaves):
+        if log_ratio == -np.inf or not self.grammar.allows(tree):
             return state
         loss = self.evidence.loss(tree)
         return State(tree, loss) if self._accepts(state.loss - loss + log_ratio) else state
@@ -51,7 +51,7 @@ class Chain:
     def _accepts(self, log_ratio: float) -> bool:
         return -self.rng.exponential() < log_ratio
 
-    def _pick(self, options: list | tuple):  # noqa: ANN202
+    def _pick(self, options: Sequence[Option]) -> Option:
         return options[self.rng.integers(len(options))]
 
     def _drawn(self, base: Base) -> np.ndarray:
@@ -75,7 +75,8 @@ class Chain:
         if self.rng.uniform() < 0.5:
             path, node = self._pick(places)
             children = (node, self._new_leaf())[:: self._pick((1, -1))]
-            grown = Node(self._pick(("+", "*", "change")[: 2 + bool(self.grammar.gates)]), children)
+            op: Any = self._pick(("+", "*", "change")[: 2 + bool(self.grammar.gates)])
+            grown = Node(op, children)
             if grown.op == "change":
                 gate = self._pick(self.grammar.gates)
                 grown = grown._replace(base=gate, u=self._drawn(gate))
@@ -97,7 +98,7 @@ class Chain:
 
     def _diffuse(self, state: State, moves: int) -> State:
         """Langevin steps in the metric of the average information (Girolami & Calderhead 2011)."""
-        nodes = [node for _, node in trees.walk(state.tree) if node.base is not None]
+        nodes = trees.holders(state.tree)
         bases, u = [node.base for node in nodes], np.concatenate([node.u for node in nodes])
         ends = np.cumsum([len(node.u) for node in nodes])[:-1]
 

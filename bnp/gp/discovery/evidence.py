@@ -58,6 +58,11 @@ class Evidence:
 
     def climb(self, tree: Node, steps: int = 200, tolerance: float = 1e-4) -> Fit:
         """Raise the marginal likelihood, evaluating it at most `steps` times."""
+        nodes = trees.holders(tree)
+        lower, upper = np.concatenate([node.base.table[:2] for node in nodes], axis=1)
+        u = np.concatenate([node.u for node in nodes])
+        if ((u < lower) | (u > upper)).any():
+            tree = trees.with_coordinates(tree, np.clip(u, lower, upper))
         size, (head, *_) = self._run(tree, steps, steps - 1, tolerance)
         head = np.asarray(head)
         return Fit(trees.with_coordinates(tree, head[2 : 2 + size]), float(head[0]), bool(head[1]))
@@ -117,7 +122,9 @@ def _derivatives(
         return totals[0] + chosen * slope, totals[1] + jnp.outer(chosen, push)
 
     zeros = (jnp.zeros_like(u), jnp.zeros((len(u), len(alpha))))
-    gradient, pushes = jax.lax.fori_loop(jnp.int32(0), programs.count(program.derivatives), add, zeros)
+    gradient, pushes = jax.lax.fori_loop(
+        jnp.int32(0), programs.count(program.derivatives), add, zeros
+    )
     return gradient, 0.5 * pushes @ precision @ pushes.T, precision
 
 

@@ -1,6 +1,7 @@
 """What an expression, given the data, says of new inputs and of each of its own terms."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -8,12 +9,13 @@ import numpy as np
 from jaxtyping import Array
 from scipy.linalg import cholesky, solve_triangular
 
+from bnp.errors import NumericalError
 from bnp.gp.discovery import programs, trees
 from bnp.gp.discovery.bases import Recipe
 from bnp.gp.discovery.pairs import Pairs
 from bnp.gp.discovery.programs import Program
 from bnp.gp.discovery.trees import Factor, Node
-from bnp.runtime import quickly_compiled
+from bnp.runtime import map_on_cores, quickly_compiled
 
 _PAIRS_AT_ONCE = 8192
 _CELLS_AT_ONCE = 2**21
@@ -25,10 +27,12 @@ def is_noise(term: Sequence[Factor]) -> bool:
 
 
 class Conditioned:
-    """An expression whose likelihood is finite, given standardised data."""
+    """An expression whose likelihood is finite, given data with a prior mean of zero."""
 
-    def __init__(self, recipes: tuple[Recipe, ...], tree: Node, x: np.ndarray, y: np.ndarray) -> None:
-        self.recipes, self.x, self.flat = recipes, x, trees.flatten(tree)
+    def __init__(
+        self, recipes: tuple[Recipe, ...], tree: Node, x: np.ndarray, y: np.ndarray
+    ) -> None:
+        self.recipes, self.x, self.y, self.flat = recipes, x, y, trees.flatten(tree)
         self.noise = [term for term in self.flat.terms if is_noise(term)]
         self.signal = [term for term in self.flat.terms if not is_noise(term)]
         later, earlier = np.tril_indices(len(x))
@@ -50,7 +54,8 @@ class Conditioned:
             whitened = solve_triangular(self._factor, cross.T, lower=True, check_finite=False)
             means.append(self._whitened @ whitened)
             explained.append(np.einsum("ij,ij->j", whitened, whitened))
-        left = self.prior_variance(terms, at) - np.concatenate(explained)
+        with np.errstate(invalid="ignore"):
+            left = self.prior_variance(terms, at) - np.concatenate(explained)
         return np.concatenate(means), np.maximum(left, 0)
 
     def _between(
@@ -59,10 +64,38 @@ class Conditioned:
         program = jax.device_put(programs.program_of(self.flat._replace(terms=terms), self.recipes))
         padding = ((0, 0), (0, -len(a) % _PAIRS_AT_ONCE))
         first, second = (np.pad(side.T, padding, mode="edge") for side in (a, b))
-        pieces = (np.split(side, side.shape[1] // _PAIRS_AT_ONCE, axis=1) for side in (first, second))
+        pieces = (
+            np.split(side, side.shape[1] // _PAIRS_AT_ONCE, axis=1) for side in (first, second)
+        )
         run = quickly_compiled(_covariances)
         parts = [run(self.recipes, program, *sides, same) for sides in zip(*pieces, strict=True)]
         return np.concatenate(parts)[: len(a)]
+
+
+class Mixture(NamedTuple):
+    """Weighted expressions, and the data that they are given."""
+
+    recipes: tuple[Recipe, ...]
+    members: Sequence[tuple[float, Node]]
+    x: np.ndarray
+    y: np.ndarray
+
+    def moments(self, at: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The function's mean and variance, with the spread between members, and the noise's."""
+
+        def one(member: tuple[float, Node]) -> tuple[np.ndarray, ...]:
+            given = Conditioned(self.recipes, member[1], self.x, self.y)
+            return *given.moments(given.signal, at), given.prior_variance(given.noise, at)
+
+        means, variances, noises = np.stack(map_on_cores(one, self.members, "Forecasting"), axis=1)
+        weights = np.array([weight for weight, _ in self.members])
+        weights /= weights.sum()
+        with np.errstate(all="ignore"):
+            mean = weights @ means
+            found = mean, weights @ (variances + (means - mean) ** 2), weights @ noises
+        if not np.isfinite(found).all():
+            raise NumericalError("The forecast overflows: some inputs are too far from the data.")
+        return found
 
 
 def _covariances(

@@ -10,15 +10,13 @@ from bnp.gp.discovery.grammar import Grammar
 from bnp.gp.discovery.trees import Node, Path
 from bnp.gp.expressions import CLOSED_UNDER_PRODUCTS
 
-_MOST_LEAVES = 16
-
 
 def neighbours(tree: Node, grammar: Grammar, unexplained: float) -> list[Node]:
     """One of each structure. `unexplained` is the log variance that `tree` leaves over."""
     found: dict[str, Node] = {}
     for candidate in map(trees.tidied, _edits(tree, grammar, min(0.0, unexplained + 2))):
-        if grammar.allows(candidate, _MOST_LEAVES) and not _simplifies(candidate):
-            found.setdefault(trees.key(candidate), candidate)
+        if grammar.allows(candidate) and not _simplifies(candidate) and not _beats(candidate):
+            found.setdefault(trees.text(candidate), candidate)
     return [*found.values(), *_retuned(tree)]
 
 
@@ -29,7 +27,7 @@ def _edits(tree: Node, grammar: Grammar, level: float) -> Iterator[Node]:
     for gate in grammar.gates if one else ():
         yield _sum(tree, _change(gate, _new(one, level), _new(one, level)))
 
-    for whole, path, node in _places(tree, grammar):
+    for whole, path, node in _places(tree):
         size, parent = _log_size(node), trees.at(whole, path[:-1]).op if path else None
         edits = []
         for base in grammar.bases:
@@ -54,13 +52,13 @@ def _edits(tree: Node, grammar: Grammar, level: float) -> Iterator[Node]:
         yield from (trees.replaced(whole, path, edit) for edit in edits)
 
 
-def _places(tree: Node, grammar: Grammar) -> Iterator[tuple[Node, Path, Node]]:
+def _places(tree: Node) -> Iterator[tuple[Node, Path, Node]]:
     """Each subexpression, and the sum of all but the noise, each with a tree that holds it."""
     for path, node in trees.walk(tree):
         yield tree, path, node
-    signal = [child for child in tree.children if not grammar.is_noisy(child)]
+    signal = [child for child in tree.children if not trees.is_noisy(child)]
     if tree.op == "+" and len(signal) > 1:
-        regrouped = _sum(_sum(*signal), *filter(grammar.is_noisy, tree.children))
+        regrouped = _sum(_sum(*signal), *filter(trees.is_noisy, tree.children))
         yield regrouped, (0,), regrouped.children[0]
 
 
@@ -88,6 +86,19 @@ def _simplifies(tree: Node) -> bool:
             if "Constant" in names or len(set(closed)) < len(closed):
                 return True
             if "White" in names and steady > 1:
+                return True
+    return False
+
+
+def _beats(tree: Node) -> bool:
+    """Whether two cycles on one input multiply, which mimics two others and hides their periods."""
+    for _, node in trees.walk(tree):
+        if node.op == "*":
+            cycling = [
+                {n.base.column for n in trees.holders(child) if "period" in n.base.recipe.places}
+                for child in node.children
+            ]
+            if sum(map(len, cycling)) > len(set().union(*cycling)):
                 return True
     return False
 

@@ -61,7 +61,9 @@ def program_of(flat: Flat, recipes: tuple[Recipe, ...]) -> Program:
     by_envelope: dict[tuple, dict[Factor | None, list[tuple]]] = {}
     for term in flat.terms:
         reach = (len(factors), len(factors) + len(term), 0, 0)
-        factors += [(recipes.index(b.recipe), start, b.column or 0, side) for b, start, side in term]
+        factors += [
+            (recipes.index(b.recipe), start, b.column or 0, side) for b, start, side in term
+        ]
         envelope = tuple(factor for factor in term if factor.base.recipe.is_envelope)
         users = by_envelope.setdefault(envelope, {})
         for factor in (None, *term):

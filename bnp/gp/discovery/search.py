@@ -12,7 +12,7 @@ from bnp.gp.discovery import trees
 from bnp.gp.discovery.evidence import Evidence, Fit
 from bnp.gp.discovery.grammar import Grammar
 from bnp.gp.discovery.moves import neighbours
-from bnp.gp.discovery.starts import Starts
+from bnp.gp.discovery.starts import Starts, blind_start
 from bnp.gp.discovery.subsets import subset
 from bnp.gp.discovery.trees import Node
 from bnp.runtime import map_on_cores
@@ -43,16 +43,16 @@ def search(
     """The best fit of each structure that reached a final, best first."""
     x, y, n = evidence.x, evidence.y, len(evidence.y)
     current = evidence.climb(trees.leaf(grammar.noise, np.zeros(1)))
-    found, expanded, stalls = {trees.key(current.tree): current}, {}, 0
+    found, expanded, stalls = {trees.text(current.tree): current}, {}, 0
     for number in range(1, depth + 1):
-        expanded[trees.key(current.tree)] = current.loss
+        expanded[trees.text(current.tree)] = current.loss
         record = min(cost(fit, n) for fit in found.values())
         precision = evidence.precision(current.tree)
         starts = Starts(x, y, precision, scales, restarts, rng)
         templates = neighbours(current.tree, grammar, -np.log(np.median(precision.diagonal())))
         entrants = [start for template in templates for start in starts.of(template)]
         for fit in _race(entrants, evidence, rng, f"Searching, depth {number}"):
-            name = trees.key(fit.tree)
+            name = trees.text(fit.tree)
             found[name] = min(fit, found.get(name, fit), key=lambda rival: rival.loss)
 
         stalls = 0 if min(cost(fit, n) for fit in found.values()) < record - 0.1 else stalls + 1
@@ -61,9 +61,18 @@ def search(
             break
         current = min(fresh, key=lambda fit: cost(fit, n))
     ranked = sorted(found.values(), key=lambda fit: cost(fit, n))
-    if not np.isfinite(ranked[0].loss):
-        raise NumericalError("No structure has a finite likelihood on these data.")
-    return ranked
+    ranked[:2] = map_on_cores(lambda fit: evidence.climb(fit.tree), ranked[:2], "Finishing")
+    return sorted(ranked, key=lambda fit: cost(fit, n))
+
+
+def fit_structure(tree: Node, evidence: Evidence, restarts: int, rng: np.random.Generator) -> Fit:
+    """The best parameters of one expression, from its own values and from random ones."""
+    entrants = [tree, *(blind_start(tree, rng) for _ in range(5 * restarts))]
+    fits = sorted((evidence.climb(start, 4) for start in entrants), key=lambda fit: fit.loss)
+    best = min((evidence.climb(fit.tree) for fit in fits[:restarts]), key=lambda fit: fit.loss)
+    if not np.isfinite(best.loss):
+        raise NumericalError(f"The evidence for {trees.text(tree)} is not finite at any start.")
+    return best
 
 
 def _race(
@@ -82,7 +91,7 @@ def _race(
     def distinct(fits: list[Fit], places: int) -> list[Node]:
         firsts: dict[str, Node] = {}
         for fit in fits:
-            firsts.setdefault(trees.key(fit.tree), fit.tree)
+            firsts.setdefault(trees.text(fit.tree), fit.tree)
         return list(firsts.values())[:places]
 
     small = evidence

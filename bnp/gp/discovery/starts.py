@@ -27,7 +27,7 @@ class Starts:
     ) -> None:
         weights = precision @ y
         self.count, self._rng = count, rng
-        self._made: dict[tuple[Base, int], list[np.ndarray]] = {}
+        self._made: dict[Base, np.ndarray] = {}
         self._periods = [
             peak_periods(*periodogram(column, weights, spacing, precision), count)
             for column, spacing in zip(x.T, scales.spacing, strict=True)
@@ -36,27 +36,43 @@ class Starts:
 
     def of(self, template: Node) -> list[Node]:
         """The expression with its NaN coordinates filled in each way."""
-        nodes = [node for _, node in trees.walk(template) if node.base is not None]
+        nodes = trees.holders(template)
         u = np.concatenate([node.u for node in nodes])
         if not np.isnan(u).any():
             return [template]
         each = np.hstack([self._for(node.base) for node in nodes])
         return [trees.with_coordinates(template, np.where(np.isnan(u), own, u)) for own in each]
 
-    def _for(self, base: Base) -> list[np.ndarray]:
-        if (base, 0) not in self._made:
+    def _for(self, base: Base) -> np.ndarray:
+        if base not in self._made:
             size, column = base.recipe.size, base.column or 0
             strata = self._rng.permuted(np.tile(np.arange(self.count), (size, 1)), axis=1).T
-            shares = 0.1 + 0.7 * (strata + self._rng.uniform(0.2, 0.8, strata.shape)) / self.count
+            shares = (strata + self._rng.uniform(0.2, 0.8, strata.shape)) / self.count
             made = []
             for number, share in enumerate(shares):
-                scales = base.scales._replace(periods=self._periods[column][number, None, None])
-                named = base.recipe.template.starts(scales, self._rng)
+                u = _start(base, share, self._periods[column][number, None, None], self._rng)
                 if base.recipe.role == "gate":
-                    named = {"location": self._changes[column][number]}
-                made.append(base.with_values(base.quantile(share), named))
-            self._made[base, 0] = made
-        return self._made[base, 0]
+                    u = base.with_values(u, {"location": self._changes[column][number]})
+                made.append(u)
+            self._made[base] = np.array(made)
+        return self._made[base]
+
+
+def blind_start(tree: Node, rng: np.random.Generator) -> Node:
+    """A random start for a whole expression, with periods from the data's own spectrum."""
+    parts = []
+    for base in (node.base for node in trees.holders(tree)):
+        parts.append(_start(base, rng.uniform(size=base.recipe.size), base.scales.periods, rng))
+        if base.variance is not None:
+            parts[-1][base.variance] = base.neutral - rng.uniform(0, 2) - 2 * (base.name == "White")
+    return trees.with_coordinates(tree, np.concatenate(parts))
+
+
+def _start(
+    base: Base, shares: np.ndarray, periods: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    suggested = base.recipe.template.starts(base.scales._replace(periods=periods), rng)
+    return base.with_values(base.quantile(0.1 + 0.7 * shares), suggested)
 
 
 def _likely_changes(

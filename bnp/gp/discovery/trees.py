@@ -58,6 +58,11 @@ def walk(tree: Node, path: Path = ()) -> Iterator[tuple[Path, Node]]:
         yield from walk(child, (*path, position))
 
 
+def holders(tree: Node) -> list[Node]:
+    """The leaves and changepoints, whose coordinates in this order are the expression's."""
+    return [node for _, node in walk(tree) if node.base is not None]
+
+
 def at(tree: Node, path: Path) -> Node:
     """The subexpression at `path`."""
     return at(tree.children[path[0]], path[1:]) if path else tree
@@ -83,13 +88,30 @@ def n_parameters(tree: Node) -> int:
     return len(tree.u) + sum(map(n_parameters, tree.children)) - spare
 
 
-def key(tree: Node) -> str:
-    """Equal for expressions that differ only in order, bracketing or parameters."""
+def is_noisy(tree: Node) -> bool:
+    """Whether the expression has white noise on both sides of every changepoint."""
     if tree.op == "leaf":
-        return f"{tree.base.name}[{tree.base.column}]"
+        return tree.base.recipe.role == "white"
+    return (all if tree.op == "change" else any)(map(is_noisy, tree.children))
+
+
+def text(tree: Node) -> str:
+    """The structure, equal for expressions that differ only in order, brackets or parameters."""
+    if tree.op == "leaf":
+        return tree.base.label
     if tree.op == "change":
-        return f"change[{tree.base.column}]({','.join(map(key, tree.children))})"
-    return f"({tree.op.join(sorted(map(key, _operands(tree, tree.op))))})"
+        along = f"[{tree.base.column}]" if tree.base.column else ""
+        return f"Changepoint{along}({', '.join(map(text, tree.children))})"
+    operands = sorted(_operands(tree, tree.op), key=lambda node: _rank(node, tree.op))
+    return f" {tree.op} ".join(f"({text(o)})" if o.op == "+" else text(o) for o in operands)
+
+
+def _rank(node: Node, op: str) -> tuple:
+    """Noise stands last in a sum. What can best carry the scale stands first in a product."""
+    name = text(node)
+    return (
+        ("White" in name, name) if op == "+" else (node.op == "leaf", _lacks_variance(node), name)
+    )
 
 
 def _operands(tree: Node, op: str) -> list[Node]:
@@ -170,8 +192,8 @@ def tidied(tree: Node) -> Node:
     operands = [operand for child in children for operand in _operands(child, tree.op)]
     if len(operands) == 1:
         return operands[0]
+    operands.sort(key=lambda node: _rank(node, tree.op))
     if tree.op == "*":
-        operands.sort(key=lambda node: (node.op == "leaf") * (1 + _lacks_variance(node)))
         spare = [log_scale(node) for node in operands[1:]]
         rest = (scaled(node, -own) for node, own in zip(operands[1:], spare, strict=True))
         operands = [scaled(operands[0], sum(spare)), *rest]
@@ -190,7 +212,7 @@ def binary(tree: Node) -> Node:
     return reduce(lambda left, right: Node(tree.op, (left, right)), children)
 
 
-def to_kernel(tree: Node, dimensions: int, variance: float = 1.0) -> Kernel:
+def to_kernel(tree: Node, variance: float = 1.0) -> Kernel:
     """The kernel, times `variance`."""
 
     def convert(node: Node, scale: float) -> Kernel:
@@ -199,8 +221,7 @@ def to_kernel(tree: Node, dimensions: int, variance: float = 1.0) -> Kernel:
             if base.variance is not None:
                 values[base.variance] *= scale
             kernel = base.recipe.build(values)
-            sees_all = base.column is None or dimensions == 1 or base.name in ("White", "Constant")
-            kernel = kernel if sees_all else On(kernel, base.column or 0)
+            kernel = kernel if base.label == base.name else On(kernel, base.column or 0)
             return kernel if base.variance is not None or scale == 1 else Constant(scale) * kernel
         if node.op == "change":
             before, after = (convert(child, scale) for child in node.children)
