@@ -14,7 +14,19 @@ class Planted(NamedTuple):
     x: np.ndarray
     y: np.ndarray
     periods: list[float]
-    structure: str
+    terms: list[str]
+
+    @property
+    def structure(self) -> str:
+        """The expression, as the search would print it."""
+        return " + ".join([*sorted(self.terms), "White"])
+
+    @property
+    def truth(self) -> str:
+        """The expression with its periods, as a start for fitting it."""
+        written = " + ".join(self.terms).replace("Cycle", "Cycle(period={})")
+        written = written.replace("* RBF", "* RBF(lengthscale=8)")
+        return written.replace("* Linear", "* Linear(0.01, -2)").format(*self.periods)
 
 
 def planted(rng: np.random.Generator, n: int = 150) -> Planted:
@@ -49,7 +61,7 @@ def planted(rng: np.random.Generator, n: int = 150) -> Planted:
                 part = draw(pattern) * (x + 2 if kind == "growing pattern" else 1)
         signal += rng.uniform(0.5, 1) * (part - part.mean()) / part.std()
     y = signal + rng.normal(0, signal.std() / 10, n)
-    return Planted(x, y, periods, " + ".join([*sorted(_WRITTEN[i] for i in chosen), "White"]))
+    return Planted(x, y, periods, [_WRITTEN[i] for i in chosen])
 
 
 def _new_period(others: list[float], rng: np.random.Generator) -> float:

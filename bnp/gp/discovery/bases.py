@@ -115,6 +115,11 @@ class Base:
         )
 
     @cached_property
+    def repeats(self) -> bool:
+        """Whether it has a period."""
+        return "period" in self.recipe.places
+
+    @cached_property
     def neutral(self) -> float:
         """The log variance at which a factor leaves a product about as large as it was."""
         linear = isinstance(self.recipe.template, Linear)

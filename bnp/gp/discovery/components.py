@@ -110,7 +110,7 @@ def _periods(given: Conditioned, core: list[Factor]) -> list[float]:
         memories = [
             _parameter(given, other, "lengthscale") or np.inf
             for other in core
-            if "period" not in other.base.recipe.places and other.base.column == factor.base.column
+            if not other.base.repeats and other.base.column == factor.base.column
         ]
         if period and min(memories, default=np.inf) > period / 3:
             periods.append(period)

@@ -1,6 +1,6 @@
 """The expressions one step from a given one (Lloyd et al. 2014). New parameters are NaN."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -13,11 +13,32 @@ from bnp.gp.expressions import CLOSED_UNDER_PRODUCTS
 
 def neighbours(tree: Node, grammar: Grammar, unexplained: float) -> list[Node]:
     """One of each structure. `unexplained` is the log variance that `tree` leaves over."""
+    level = min(0.0, unexplained + 2)
+    return _distinct([*_edits(tree, grammar, level), *_added_cycles(tree, grammar, level)], tree, grammar)
+
+
+def with_another_cycle(tree: Node, grammar: Grammar, unexplained: float) -> list[Node]:
+    """Those of the `neighbours` that add a cycle or retune one."""
+    return _distinct(_added_cycles(tree, grammar, min(0.0, unexplained + 1)), tree, grammar)
+
+
+def _distinct(candidates: Iterable[Node], tree: Node, grammar: Grammar) -> list[Node]:
     found: dict[str, Node] = {}
-    for candidate in map(trees.tidied, _edits(tree, grammar, min(0.0, unexplained + 2))):
+    for candidate in map(trees.tidied, candidates):
         if grammar.allows(candidate) and not _simplifies(candidate) and not _beats(candidate):
             found.setdefault(trees.text(candidate), candidate)
     return [*found.values(), *_retuned(tree)]
+
+
+def _added_cycles(tree: Node, grammar: Grammar, level: float) -> Iterator[Node]:
+    """A cycle that drifts or grows gains little as a plain one, so it may come in one step."""
+    for cycle in (base for base in grammar.bases if base.repeats):
+        yield _sum(tree, _new(cycle, level))
+        for base in grammar.bases:
+            if base.name in ("RBF", "Linear") and base.column == cycle.column:
+                slow = {"lengthscale": base.scales.span, "offset": base.scales.low - base.scales.span}
+                factor = trees.leaf(base, base.with_values(_new(base, 0).u, slow))
+                yield _sum(tree, _product(_new(cycle, level), factor))
 
 
 def _edits(tree: Node, grammar: Grammar, level: float) -> Iterator[Node]:
@@ -45,10 +66,8 @@ def _edits(tree: Node, grammar: Grammar, level: float) -> Iterator[Node]:
                 level_off = _new(one, max(size, level))
                 edits += [_change(gate, node, level_off), _change(gate, level_off, node)]
                 edits.append(_product(node, _change(gate, _new(one, 0), _new(one, 0))))
-        for position, child in enumerate(node.children):
-            rest = node.children[:position] + node.children[position + 1 :]
-            kept = rest[0] if len(rest) == 1 else Node(node.op, rest)
-            edits.append(trees.scaled(kept, _log_size(child)) if node.op == "*" else kept)
+        edits += [_without(node, position) for position in range(len(node.children))]
+        edits += _undistributed(node)
         yield from (trees.replaced(whole, path, edit) for edit in edits)
 
 
@@ -62,15 +81,47 @@ def _places(tree: Node) -> Iterator[tuple[Node, Path, Node]]:
         yield regrouped, (0,), regrouped.children[0]
 
 
+def _without(node: Node, position: int) -> Node:
+    rest = node.children[:position] + node.children[position + 1 :]
+    kept = rest[0] if len(rest) == 1 else Node(node.op, rest)
+    return trees.scaled(kept, _log_size(node.children[position])) if node.op == "*" else kept
+
+
+def _undistributed(node: Node) -> Iterator[Node]:
+    """From (a + b) × f, both a + b × f and a × f + b: f may have been meant for part of the sum."""
+    if node.op == "*" and (total := node.children[0]).op == "+":
+        factors, size = node.children[1:], sum(map(_log_size, node.children[1:]))
+        for position, one in enumerate(total.children):
+            rest = _without(total, position)
+            yield _sum(trees.scaled(one, size), _product(rest, *factors))
+            yield _sum(_product(one, *factors), trees.scaled(rest, size))
+
+
 def _retuned(tree: Node) -> Iterator[Node]:
-    """A period's harmonics are optima that no small step leads between."""
+    """A period's multiples are optima that no small step leads between.
+
+    A longer period needs a sharper pattern, and may make its harmonics' own terms needless.
+    """
     for path, node in trees.walk(tree):
-        if node.op == "leaf" and "period" in node.base.recipe.places:
-            for ratio in (1 / 3, 1 / 2, 2, 3):
-                period = ratio * node.base.value(node.u, "period")
-                u = node.base.with_values(node.u, {"period": period})
-                if np.isfinite(node.base.log_prior(u)):
-                    yield trees.replaced(tree, path, node._replace(u=u))
+        if node.op != "leaf" or not node.base.repeats:
+            continue
+        for ratio in (1 / 3, 1 / 2, 2, 3, 4):
+            period = ratio * node.base.value(node.u, "period")
+            changes = {"period": period, "lengthscale": 1.6 / max(ratio, 1.6)}
+            u = node.base.with_values(node.u, changes)
+            if np.isfinite(node.base.log_prior(u)):
+                retuned = trees.replaced(tree, path, node._replace(u=u))
+                yield retuned
+                kept = tuple(t for t in retuned.children if not _is_harmonic(t, period))
+                if tree.op == "+" and 1 < len(kept) < len(retuned.children):
+                    yield trees.tidied(_sum(*kept))
+
+
+def _is_harmonic(term: Node, period: float) -> bool:
+    cycles = [node for node in trees.holders(term) if node.base.repeats]
+    ratios = [period / node.base.value(node.u, "period") for node in cycles]
+    near = [ratio > 1.5 and abs(ratio / round(ratio) - 1) < 0.05 for ratio in ratios]
+    return bool(near) and all(near) and not trees.is_noisy(term)
 
 
 def _simplifies(tree: Node) -> bool:
@@ -95,7 +146,7 @@ def _beats(tree: Node) -> bool:
     for _, node in trees.walk(tree):
         if node.op == "*":
             cycling = [
-                {n.base.column for n in trees.holders(child) if "period" in n.base.recipe.places}
+                {n.base.column for n in trees.holders(child) if n.base.repeats}
                 for child in node.children
             ]
             if sum(map(len, cycling)) > len(set().union(*cycling)):

@@ -1,8 +1,9 @@
 """Greedy search over expressions, in the manner of the Automatic Statistician."""
 
+import dataclasses
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -11,14 +12,16 @@ from bnp.gp.algebra import Scales
 from bnp.gp.discovery import trees
 from bnp.gp.discovery.evidence import Evidence, Fit
 from bnp.gp.discovery.grammar import Grammar
-from bnp.gp.discovery.moves import neighbours
+from bnp.gp.discovery.moves import neighbours, with_another_cycle
 from bnp.gp.discovery.starts import Starts, blind_start
 from bnp.gp.discovery.subsets import subset
 from bnp.gp.discovery.trees import Node
 from bnp.runtime import map_on_cores
 
+Moves = Callable[[Node, Grammar, float], list[Node]]
+
 _HEAT_POINTS = 240
-OPT = dict(leaf=1.0, patience=1, s1=3, k1=0.2, s2=6, k2=12, k3=4)
+OPT = dict(leaf=1.0, patience=1, s1=3, k1=0.2, s2=6, k2=12, k3=4, peel=4, more=1, slow=12, g=0.1)
 OPT.update(eval(os.environ.get("OPT", "{}")))
 
 
@@ -41,21 +44,40 @@ def search(
     rng: np.random.Generator,
 ) -> list[Fit]:
     """The best fit of each structure that reached a final, best first."""
-    x, y, n = evidence.x, evidence.y, len(evidence.y)
+    n = len(evidence.y)
     current = evidence.climb(trees.leaf(grammar.noise, np.zeros(1)))
-    found, expanded, stalls = {trees.text(current.tree): current}, {}, 0
-    for number in range(1, depth + 1):
-        expanded[trees.text(current.tree)] = current.loss
-        record = min(cost(fit, n) for fit in found.values())
-        precision = evidence.precision(current.tree)
-        starts = Starts(x, y, precision, scales, restarts, rng)
-        templates = neighbours(current.tree, grammar, -np.log(np.median(precision.diagonal())))
-        entrants = [start for template in templates for start in starts.of(template)]
-        for fit in _race(entrants, evidence, rng, f"Searching, depth {number}"):
+    found: dict[str, Fit] = {}
+
+    def keep(fits: Sequence[Fit]) -> None:
+        for fit in fits:
             name = trees.text(fit.tree)
             found[name] = min(fit, found.get(name, fit), key=lambda rival: rival.loss)
 
-        stalls = 0 if min(cost(fit, n) for fit in found.values()) < record - 0.1 else stalls + 1
+    def around(fit: Fit, moves: Moves, count: int) -> list[Node]:
+        precision = evidence.precision(fit.tree)
+        starts = Starts(evidence.x, evidence.y, precision, scales, count, rng)
+        templates = moves(fit.tree, grammar, -np.log(np.median(precision.diagonal())))
+        return [start for template in templates for start in starts.of(template)]
+
+    keep([current])
+    # A short smooth kernel explains several cycles at once, and then no one cycle can displace it.
+    # So cycles are first peeled off beside a smooth kernel that is kept long.
+    peeled = evidence.climb(_slow_background(current.tree, grammar))
+    for _ in range(min(depth - 1, OPT["peel"])):
+        fits = _race(around(peeled, with_another_cycle, restarts + OPT["more"]), evidence, rng, "Finding cycles")
+        if not fits or cost(fits[0], n) > cost(peeled, n):
+            break
+        peeled = fits[0]
+        keep([peeled._replace(tree=_released(peeled.tree, grammar))])
+
+    expanded: dict[str, float] = {}
+    stalls = 0
+    for number in range(1, depth + 1):
+        expanded[trees.text(current.tree)] = current.loss
+        record = min(cost(fit, n) for fit in found.values())
+        keep(_race(around(current, neighbours, restarts), evidence, rng, f"Searching, round {number}"))
+        gained = min(cost(fit, n) for fit in found.values()) < record - OPT["g"]
+        stalls = 0 if gained or (number == 1 and record < cost(current, n)) else stalls + 1
         fresh = [fit for name, fit in found.items() if fit.loss < expanded.get(name, np.inf) - 1]
         if stalls > OPT["patience"] or not fresh:
             break
@@ -73,6 +95,25 @@ def fit_structure(tree: Node, evidence: Evidence, restarts: int, rng: np.random.
     if not np.isfinite(best.loss):
         raise NumericalError(f"The evidence for {trees.text(tree)} is not finite at any start.")
     return best
+
+
+def _slow_background(noise: Node, grammar: Grammar) -> Node:
+    """Noise, plus an RBF kernel on each input that cannot vary within a twelfth of its range."""
+    terms = [noise]
+    for base in (base for base in grammar.bases if base.name == "RBF"):
+        u = base.with_values(np.zeros(2), {"lengthscale": base.scales.span / OPT["slow"]})
+        knots = np.maximum(base.knots, np.where(np.arange(2) == base.variance, -np.inf, u)[:, None])
+        terms.append(trees.leaf(dataclasses.replace(base, knots=knots), u))
+    background = trees.tidied(Node("+", tuple(terms)))
+    return background if grammar.allows(background) else noise
+
+
+def _released(tree: Node, grammar: Grammar) -> Node:
+    """The same expression over the grammar's own bases."""
+    if tree.op == "leaf":
+        twins = (base for base in grammar.bases if (base.recipe, base.column) == (tree.base.recipe, tree.base.column))
+        return tree._replace(base=next(twins, tree.base))
+    return tree._replace(children=tuple(_released(child, grammar) for child in tree.children))
 
 
 def _race(

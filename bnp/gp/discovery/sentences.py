@@ -79,7 +79,7 @@ def _noun(part: Part, axes: tuple[Axis, ...]) -> str:
     lengths: dict[int, float] = {}
     for factor in core:
         length, column = part.parameter(factor, "lengthscale"), factor.base.column or 0
-        if length and "period" not in factor.base.recipe.places:
+        if length and not factor.base.repeats:
             lengths[column] = min(length, lengths.get(column, np.inf))
     over = " and ".join(
         f"about {axes[column].length(length)}"
@@ -93,7 +93,7 @@ def _noun(part: Part, axes: tuple[Axis, ...]) -> str:
         if not lengths:
             return f"A {noun}"
         return f"An approximate {noun}, whose shape changes over {over}"
-    steady = [factor for factor in core if "period" not in factor.base.recipe.places] or core
+    steady = [factor for factor in core if not factor.base.repeats] or core
     main = min(steady, key=lambda factor: part.parameter(factor, "lengthscale") or np.inf)
     noun = main.base.recipe.template.description or f"a function of the kind {main.base.name}"
     return noun[0].upper() + noun[1:] + (f", which varies over {over}" if over else "")

@@ -29,7 +29,7 @@ class Starts:
         self.count, self._rng = count, rng
         self._made: dict[Base, np.ndarray] = {}
         self._periods = [
-            peak_periods(*periodogram(column, weights, spacing, precision), count)
+            _likely_periods(*periodogram(column, weights, spacing, precision), count)
             for column, spacing in zip(x.T, scales.spacing, strict=True)
         ]
         self._changes = [_likely_changes(column, weights, precision, count) for column in x.T]
@@ -51,6 +51,8 @@ class Starts:
             made = []
             for number, share in enumerate(shares):
                 u = _start(base, share, self._periods[column][number, None, None], self._rng)
+                if base.repeats:
+                    u = base.with_values(u, {"lengthscale": (1.5, 0.8)[number % 2]})
                 if base.recipe.role == "gate":
                     u = base.with_values(u, {"location": self._changes[column][number]})
                 made.append(u)
@@ -73,6 +75,20 @@ def _start(
 ) -> np.ndarray:
     suggested = base.recipe.template.starts(base.scales._replace(periods=periods), rng)
     return base.with_values(base.quantile(0.1 + 0.7 * shares), suggested)
+
+
+def _likely_periods(frequencies: np.ndarray, power: np.ndarray, count: int) -> np.ndarray:
+    """The best periods for a sinusoid and, in turn, for a pattern with four harmonics."""
+    gains = np.maximum(power, 1) - np.log(np.maximum(power, 1)) - 1
+    harmonics = sum(np.interp(h * frequencies, frequencies, gains, right=0) for h in range(1, 5))
+    twice = frequencies >= 1.9 * frequencies[0]
+    ranked = [peak_periods(frequencies, p * twice, count) for p in (power, harmonics + gains / 5)]
+    chosen: list[float] = []
+    for number in range(count):
+        options = ranked[number % 2]
+        unlike = (p for p in options if all(abs(1 / p - 1 / q) > frequencies[0] / 2 for q in chosen))
+        chosen.append(next(unlike, options[0]))
+    return np.array(chosen)
 
 
 def _likely_changes(
