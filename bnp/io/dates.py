@@ -10,7 +10,8 @@ from bnp.io.sheet import Sheet
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 DATE = re.compile(
     rf"(?:\d{{1,4}}([-/.])\d\d?\1\d{{1,4}}|\d{{4}}[-/]\d\d?|\d\d?[-/]\d{{4}}|\d{{4}}[- ]?q[1-4]"
-    rf"|(?:[a-z]+,? )?(?:\d+(?:st|nd|rd|th)?[-./ ]*)?{_MONTH}[-./ ]*\d+(?:st|nd|rd|th)?(?:[-/, ]+\d+)?)"
+    rf"|(?:[a-z]+,? )?(?:\d+(?:st|nd|rd|th)?[-./ ]*)?{_MONTH}"
+    r"[-./ ]*\d+(?:st|nd|rd|th)?(?:[-/, ]+\d+)?)"
     r"(?:,?[ t]\d\d?:[\d:.]+ ?(?:[ap]m)? ?(?:z|utc|[+-][\d:]+)?)?",
     re.IGNORECASE,
 )

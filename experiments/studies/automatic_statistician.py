@@ -147,7 +147,7 @@ def _effects(series: str, components: pd.DataFrame) -> list[Effect]:
         ),
         effect(
             "growing-noise",
-            f"The noise grows. Its last standard deviation over its first; it holds above {_GROWS}.",
+            f"The noise grows. Its last SD over its first; it holds above {_GROWS}.",
             "noise",
             growth,
             lambda ratio: ratio > _GROWS,

@@ -17,7 +17,7 @@ from bnp.gp.discovery.evidence import Evidence
 from bnp.gp.discovery.forecast import Mixture
 from bnp.gp.discovery.grammar import Grammar
 from bnp.gp.discovery.result import MOST_POINTS, Discovery
-from bnp.gp.discovery.search import bic, fit_structure, search
+from bnp.gp.discovery.search import Search, bic, fit_structure
 from bnp.gp.discovery.subsets import subset
 from bnp.gp.expressions import kernel_class, parse
 from bnp.gp.inputs import as_numbers
@@ -82,7 +82,7 @@ def discover(x: Any, y: Any, *, seed: int = 0, **settings: Any) -> Discovery:
             given = trees.from_kernel(structure + White(0.1), library.base)
     evidence = Evidence(library.recipes, points, (values - values.mean()) / sd)
     if structure is None:
-        fits = search(grammar, evidence, scales, chosen.depth, chosen.restarts, rng)
+        fits = Search(grammar, evidence, chosen.restarts, rng).run(chosen.depth)
     else:
         fits = [fit_structure(given, evidence, 2 * chosen.restarts, rng)]
 

@@ -138,7 +138,7 @@ def value_and_gradient(
 
 
 def _climb(recipes: tuple[Recipe, ...], program: Program, sample: Sample, limits: Array) -> tuple:
-    """One program for every need: of its `steps` evaluations, the first `sloped` have derivatives."""
+    """One program for all needs: the first `sloped` of its `steps` evaluations have slopes."""
     (start, lower, upper), (steps, sloped, tolerance) = program.numbers[:3], limits
 
     def improve(u: Array, best: Local, done: Array) -> Local:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from bnp.gp.algebra import Kernel
+from bnp.gp.algebra import Kernel, Scales
 from bnp.gp.changepoint import Gate
 from bnp.gp.discovery.bases import Base, Library
 from bnp.gp.discovery.trees import Node, is_noisy, n_leaves, walk
@@ -22,6 +22,7 @@ class Grammar:
     gates: tuple[Base, ...]
     noise: Base
     most_leaves: int
+    scales: Scales
 
     @classmethod
     def of(
@@ -35,7 +36,7 @@ class Grammar:
             for column in ([0] if type(kernel) in (White, Constant) else columns)
         )
         gates = [library.base(Gate(), column) for column in columns if changepoints]
-        return cls(tuple(bases), tuple(gates), library.base(White()), most_leaves)
+        return cls(tuple(bases), tuple(gates), library.base(White()), most_leaves, library.scales)
 
     @cached_property
     def constant(self) -> Base | None:

@@ -14,7 +14,9 @@ from bnp.gp.expressions import CLOSED_UNDER_PRODUCTS
 def neighbours(tree: Node, grammar: Grammar, unexplained: float) -> list[Node]:
     """One of each structure. `unexplained` is the log variance that `tree` leaves over."""
     level = min(0.0, unexplained + 2)
-    return _distinct([*_edits(tree, grammar, level), *_added_cycles(tree, grammar, level)], tree, grammar)
+    return _distinct(
+        [*_edits(tree, grammar, level), *_added_cycles(tree, grammar, level)], tree, grammar
+    )
 
 
 def with_another_cycle(tree: Node, grammar: Grammar, unexplained: float) -> list[Node]:
@@ -36,7 +38,10 @@ def _added_cycles(tree: Node, grammar: Grammar, level: float) -> Iterator[Node]:
         yield _sum(tree, _new(cycle, level))
         for base in grammar.bases:
             if base.name in ("RBF", "Linear") and base.column == cycle.column:
-                slow = {"lengthscale": base.scales.span, "offset": base.scales.low - base.scales.span}
+                slow = {
+                    "lengthscale": base.scales.span,
+                    "offset": base.scales.low - base.scales.span,
+                }
                 factor = trees.leaf(base, base.with_values(_new(base, 0).u, slow))
                 yield _sum(tree, _product(_new(cycle, level), factor))
 

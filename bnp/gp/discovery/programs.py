@@ -45,7 +45,7 @@ class Program(NamedTuple):
 
     @property
     def derivatives(self) -> Array:
-        """Rows of a range of one group's `terms`, a coordinate, and whether it is the envelope's."""
+        """Rows of a range of one group's `terms`, a coordinate, and if that is the envelope's."""
         return self.tables[3]
 
 

@@ -161,7 +161,7 @@ class Discovery:
         }
 
     def to_tree(self, forecast: xr.Dataset | None = None, figure: bool = True) -> xr.DataTree:
-        """The result as `bnp.save` writes it, with a `forecast`: by default that at the data's x."""
+        """What `bnp.save` writes, with a `forecast`: by default that at the data's x."""
         forecast = self.predict() if forecast is None else forecast
         weights, members = zip(*self.mixture.members, strict=True)
         kernels = [to_text(trees.to_kernel(tree)) for tree in (*members, self.best)]

@@ -2,13 +2,12 @@
 
 import dataclasses
 import math
-import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from bnp.errors import NumericalError
-from bnp.gp.algebra import Scales
 from bnp.gp.discovery import trees
 from bnp.gp.discovery.evidence import Evidence, Fit
 from bnp.gp.discovery.grammar import Grammar
@@ -20,9 +19,8 @@ from bnp.runtime import map_on_cores
 
 Moves = Callable[[Node, Grammar, float], list[Node]]
 
-_HEAT_POINTS = 240
-OPT = dict(leaf=1.0, patience=1, s1=3, k1=0.2, s2=6, k2=12, k3=4, peel=4, more=1, slow=12, g=0.1)
-OPT.update(eval(os.environ.get("OPT", "{}")))
+_HEAT_POINTS, _SEMIFINAL_POINTS = 240, 920
+_MOST_CYCLES = 4
 
 
 def bic(fit: Fit, n: int) -> float:
@@ -31,60 +29,94 @@ def bic(fit: Fit, n: int) -> float:
 
 
 def cost(fit: Fit, n: int) -> float:
-    """Minus the log posterior of a structure: half its BIC, and a charge for each base kernel."""
-    return bic(fit, n) / 2 + OPT["leaf"] * trees.n_leaves(fit.tree)
+    """Minus the log posterior of a structure: half its BIC, plus 1 for each base kernel."""
+    return bic(fit, n) / 2 + trees.n_leaves(fit.tree)
 
 
-def search(
-    grammar: Grammar,
-    evidence: Evidence,
-    scales: Scales,
-    depth: int,
-    restarts: int,
-    rng: np.random.Generator,
-) -> list[Fit]:
-    """The best fit of each structure that reached a final, best first."""
-    n = len(evidence.y)
-    current = evidence.climb(trees.leaf(grammar.noise, np.zeros(1)))
-    found: dict[str, Fit] = {}
+@dataclass(frozen=True)
+class Search:
+    """One search of `grammar`, with `restarts` starts for each new base kernel."""
 
-    def keep(fits: Sequence[Fit]) -> None:
-        for fit in fits:
-            name = trees.text(fit.tree)
-            found[name] = min(fit, found.get(name, fit), key=lambda rival: rival.loss)
+    grammar: Grammar
+    evidence: Evidence
+    restarts: int
+    rng: np.random.Generator
 
-    def around(fit: Fit, moves: Moves, count: int) -> list[Node]:
-        precision = evidence.precision(fit.tree)
-        starts = Starts(evidence.x, evidence.y, precision, scales, count, rng)
-        templates = moves(fit.tree, grammar, -np.log(np.median(precision.diagonal())))
-        return [start for template in templates for start in starts.of(template)]
+    def run(self, depth: int) -> list[Fit]:
+        """The best fit of each structure that reached a semifinal, best first.
 
-    keep([current])
-    # A short smooth kernel explains several cycles at once, and then no one cycle can displace it.
-    # So cycles are first peeled off beside a smooth kernel that is kept long.
-    peeled = evidence.climb(_slow_background(current.tree, grammar))
-    for _ in range(min(depth - 1, OPT["peel"])):
-        fits = _race(around(peeled, with_another_cycle, restarts + OPT["more"]), evidence, rng, "Finding cycles")
-        if not fits or cost(fits[0], n) > cost(peeled, n):
-            break
-        peeled = fits[0]
-        keep([peeled._replace(tree=_released(peeled.tree, grammar))])
+        Each round edits the best structure not yet edited, until two in a row gain little.
+        """
+        current = self.evidence.climb(trees.leaf(self.grammar.noise, np.zeros(1)))
+        cyclic = list(self._peel_cycles(current.tree, min(depth - 1, _MOST_CYCLES)))
+        found, edited, stalled = [current], {}, False
+        for number in range(1, depth + 1):
+            edited[trees.text(current.tree)] = current.loss
+            record = self._cost(found[0])
+            found += self._race(current, neighbours, self.restarts, f"Searching, round {number}")
+            if number == min(depth, 3) or stalled:
+                found += cyclic  # Any sooner, and they would win only for being longer.
+            found = self._ranked(found)
+            stalls_again = self._cost(found[0]) > record - 1
+            fresh = [f for f in found if f.loss < edited.get(trees.text(f.tree), np.inf) - 1]
+            if (stalled and stalls_again) or not fresh:
+                break
+            current, stalled = fresh[0], stalls_again
+        finished = map_on_cores(lambda fit: self.evidence.climb(fit.tree), found[:2], "Finishing")
+        return self._ranked(finished + found[2:])
 
-    expanded: dict[str, float] = {}
-    stalls = 0
-    for number in range(1, depth + 1):
-        expanded[trees.text(current.tree)] = current.loss
-        record = min(cost(fit, n) for fit in found.values())
-        keep(_race(around(current, neighbours, restarts), evidence, rng, f"Searching, round {number}"))
-        gained = min(cost(fit, n) for fit in found.values()) < record - OPT["g"]
-        stalls = 0 if gained or (number == 1 and record < cost(current, n)) else stalls + 1
-        fresh = [fit for name, fit in found.items() if fit.loss < expanded.get(name, np.inf) - 1]
-        if stalls > OPT["patience"] or not fresh:
-            break
-        current = min(fresh, key=lambda fit: cost(fit, n))
-    ranked = sorted(found.values(), key=lambda fit: cost(fit, n))
-    ranked[:2] = map_on_cores(lambda fit: evidence.climb(fit.tree), ranked[:2], "Finishing")
-    return sorted(ranked, key=lambda fit: cost(fit, n))
+    def _cost(self, fit: Fit) -> float:
+        return cost(fit, len(self.evidence.y))
+
+    def _ranked(self, fits: Iterable[Fit]) -> list[Fit]:
+        return _one_of_each(sorted(fits, key=self._cost))
+
+    def _peel_cycles(self, noise: Node, most: int) -> Iterator[Fit]:
+        """Add one cycle after another, beside a line and then beside a slow smooth function.
+
+        A short smooth kernel explains several cycles at once, and no one cycle can then displace
+        it. So greedy search alone would miss them.
+        """
+        for background in _backgrounds(noise, self.grammar):
+            peeled = self.evidence.climb(background)
+            for _ in range(most):
+                fits = self._race(peeled, with_another_cycle, self.restarts + 1, "Finding cycles")
+                if not fits or self._cost(fits[0]) > self._cost(peeled):
+                    break
+                peeled = fits[0]
+                yield peeled._replace(tree=_released(peeled.tree, self.grammar))
+
+    def _race(self, parent: Fit, moves: Moves, restarts: int, title: str) -> list[Fit]:
+        """Give every start of every edit a step, and ever more steps to ever fewer of them."""
+        everything, n = self.evidence, len(self.evidence.y)
+        precision = everything.precision(parent.tree)
+        spacing = self.grammar.scales.spacing
+        starts = Starts(everything.x, everything.y, precision, spacing, restarts, self.rng)
+        edits = moves(parent.tree, self.grammar, -np.log(np.median(precision.diagonal())))
+        fits = [Fit(start, np.inf, False) for edit in edits for start in starts.of(edit)]
+
+        def heat(on: Evidence, field: Sequence[Fit], steps: int) -> list[Fit]:
+            fits = map_on_cores(lambda fit: on.climb(fit.tree, steps, 0.01), field, title)
+            # A subset shows only part of each gain: less than all, but more than its share.
+            scale = math.sqrt(n / len(on.y))
+            fits.sort(key=lambda fit: self._cost(fit._replace(loss=scale * fit.loss)))
+            return [fit for fit in fits if np.isfinite(fit.loss)]
+
+        few = self._subset(_HEAT_POINTS)
+        fits = heat(few, fits, 2)
+        fits = heat(few, fits[: max(16, len(fits) // 7)], 5)
+        semifinal = self._subset(_SEMIFINAL_POINTS)
+        fits = heat(semifinal, _one_of_each(fits)[: 8 if moves is neighbours else 3], 4)
+        finalists = 1 if moves is not neighbours else 3 if semifinal is everything else 2
+        also_ran = fits[finalists:] if semifinal is everything else heat(everything, fits[2:], 1)
+        return self._ranked(heat(everything, fits[:finalists], 40) + also_ran)
+
+    def _subset(self, size: int) -> Evidence:
+        whole = self.evidence
+        if len(whole.y) <= size:
+            return whole
+        rows = subset(whole.x, size, self.rng)
+        return Evidence(whole.recipes, whole.x[rows], whole.y[rows])
 
 
 def fit_structure(tree: Node, evidence: Evidence, restarts: int, rng: np.random.Generator) -> Fit:
@@ -97,49 +129,30 @@ def fit_structure(tree: Node, evidence: Evidence, restarts: int, rng: np.random.
     return best
 
 
-def _slow_background(noise: Node, grammar: Grammar) -> Node:
-    """Noise, plus an RBF kernel on each input that cannot vary within a twelfth of its range."""
-    terms = [noise]
-    for base in (base for base in grammar.bases if base.name == "RBF"):
-        u = base.with_values(np.zeros(2), {"lengthscale": base.scales.span / OPT["slow"]})
-        knots = np.maximum(base.knots, np.where(np.arange(2) == base.variance, -np.inf, u)[:, None])
-        terms.append(trees.leaf(dataclasses.replace(base, knots=knots), u))
-    background = trees.tidied(Node("+", tuple(terms)))
-    return background if grammar.allows(background) else noise
+def _one_of_each(fits: Iterable[Fit]) -> list[Fit]:
+    firsts: dict[str, Fit] = {}
+    for fit in fits:
+        firsts.setdefault(trees.text(fit.tree), fit)
+    return list(firsts.values())
+
+
+def _backgrounds(noise: Node, grammar: Grammar) -> list[Node]:
+    """Noise plus lines, and noise plus RBF kernels no shorter than a twelfth of their range."""
+    lines, curves = [noise], [noise]
+    for base in grammar.bases:
+        if base.name == "Linear":
+            lines.append(trees.leaf(base, np.array([base.neutral, base.knots[1].mean()])))
+        elif base.name == "RBF":
+            u = base.with_values(np.zeros(2), {"lengthscale": base.scales.span / 12})
+            slow = dataclasses.replace(base, knots=np.maximum(base.knots, [[-np.inf], [u[1]]]))
+            curves.append(trees.leaf(slow, u))
+    sums = (trees.tidied(Node("+", tuple(terms))) for terms in (lines, curves))
+    return list(filter(grammar.allows, sums))
 
 
 def _released(tree: Node, grammar: Grammar) -> Node:
-    """The same expression over the grammar's own bases."""
-    if tree.op == "leaf":
-        twins = (base for base in grammar.bases if (base.recipe, base.column) == (tree.base.recipe, tree.base.column))
-        return tree._replace(base=next(twins, tree.base))
-    return tree._replace(children=tuple(_released(child, grammar) for child in tree.children))
-
-
-def _race(
-    entrants: Sequence[Node], evidence: Evidence, rng: np.random.Generator, title: str
-) -> list[Fit]:
-    """Give every entrant a few steps, and ever more to ever fewer. Heats may use a subset."""
-    n = len(evidence.y)
-
-    def heat(on: Evidence, field: Sequence[Node], steps: int, places: int) -> list[Fit]:
-        fits = map_on_cores(lambda tree: on.climb(tree, steps, 0.01), field, title)
-        # A subset shows a part of each gain, and so pays that part of each charge.
-        share = n / len(on.y)
-        fits.sort(key=lambda fit: cost(fit._replace(loss=math.sqrt(share) * fit.loss), n))
-        return [fit for fit in fits if np.isfinite(fit.loss)][:places]
-
-    def distinct(fits: list[Fit], places: int) -> list[Node]:
-        firsts: dict[str, Node] = {}
-        for fit in fits:
-            firsts.setdefault(trees.text(fit.tree), fit.tree)
-        return list(firsts.values())[:places]
-
-    small = evidence
-    if n > _HEAT_POINTS:
-        rows = subset(evidence.x, _HEAT_POINTS, rng)
-        small = Evidence(evidence.recipes, evidence.x[rows], evidence.y[rows])
-    fits = heat(small, entrants, OPT["s1"], max(16, int(len(entrants) * OPT["k1"])))
-    fits = heat(small, [fit.tree for fit in fits], OPT["s2"], len(fits))
-    fits = heat(evidence, distinct(fits, OPT["k2"]), 4, OPT["k2"])
-    return heat(evidence, distinct(fits, OPT["k3"]), 40, OPT["k3"]) + fits[OPT["k3"] :]
+    """The same expression over the grammar's own bases, with their full bounds."""
+    if tree.op != "leaf":
+        return tree._replace(children=tuple(_released(child, grammar) for child in tree.children))
+    twins = (b for b in grammar.bases if (b.recipe, b.label) == (tree.base.recipe, tree.base.label))
+    return tree._replace(base=next(twins, tree.base))

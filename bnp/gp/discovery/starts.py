@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from bnp.gp.algebra import Scales
 from bnp.gp.discovery import trees
 from bnp.gp.discovery.bases import Base
 from bnp.gp.discovery.trees import Node
@@ -21,7 +20,7 @@ class Starts:
         x: np.ndarray,
         y: np.ndarray,
         precision: np.ndarray,
-        scales: Scales,
+        spacings: np.ndarray,
         count: int,
         rng: np.random.Generator,
     ) -> None:
@@ -30,7 +29,7 @@ class Starts:
         self._made: dict[Base, np.ndarray] = {}
         self._periods = [
             _likely_periods(*periodogram(column, weights, spacing, precision), count)
-            for column, spacing in zip(x.T, scales.spacing, strict=True)
+            for column, spacing in zip(x.T, spacings, strict=True)
         ]
         self._changes = [_likely_changes(column, weights, precision, count) for column in x.T]
 
@@ -51,7 +50,7 @@ class Starts:
             made = []
             for number, share in enumerate(shares):
                 u = _start(base, share, self._periods[column][number, None, None], self._rng)
-                if base.repeats:
+                if base.name in ("Cycle", "Periodic"):
                     u = base.with_values(u, {"lengthscale": (1.5, 0.8)[number % 2]})
                 if base.recipe.role == "gate":
                     u = base.with_values(u, {"location": self._changes[column][number]})
@@ -86,7 +85,9 @@ def _likely_periods(frequencies: np.ndarray, power: np.ndarray, count: int) -> n
     chosen: list[float] = []
     for number in range(count):
         options = ranked[number % 2]
-        unlike = (p for p in options if all(abs(1 / p - 1 / q) > frequencies[0] / 2 for q in chosen))
+        unlike = (
+            p for p in options if all(abs(1 / p - 1 / q) > frequencies[0] / 2 for q in chosen)
+        )
         chosen.append(next(unlike, options[0]))
     return np.array(chosen)
 
