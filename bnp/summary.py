@@ -142,6 +142,9 @@ def curve_text(curve: dict[str, Any]) -> str:
         lines[0] += f" (probability {curve['structures'][0]['probability']:.2f})"
     if len(curve["inputs"]) > 1:
         lines.append("Inputs: " + ", ".join(f"[{i}] {n}" for i, n in enumerate(curve["inputs"])))
+        used = {name for component in curve["components"] for name in component["inputs"]}
+        if idle := [name for name in curve["inputs"] if name not in used]:
+            lines.append(f"No effect was found of: {', '.join(idle)}")
     sentences = [
         textwrap.fill(f"{number}. {component['description']}", 100, subsequent_indent="   ")
         for number, component in enumerate(curve["components"], start=1)

@@ -104,10 +104,10 @@ def kernel_class(name: str) -> type[Kernel]:
     names = registry.kernels.names()
     for registered in names:
         if plain(registered) == plain(name):
-            return registry.kernels.get(registered)  # type: ignore[no-any-return]
+            return registry.kernels.get(registered)
     for kind in map(registry.kernels.get, names):
         if plain(kind.__name__) == plain(name):
-            return kind  # type: ignore[no-any-return]
+            return kind
     raise unknown("kernel", name, names)
 
 
@@ -118,8 +118,8 @@ def simplify(kernel: Kernel) -> Kernel:
     RBF kernels merge, as do Ornstein-Uhlenbeck kernels, and noise absorbs whatever is stationary.
     """
     if isinstance(kernel, Changepoint):
-        sides = {"before": simplify(kernel.before), "after": simplify(kernel.after)}
-        return dataclasses.replace(kernel, **sides)
+        before, after = simplify(kernel.before), simplify(kernel.after)
+        return dataclasses.replace(kernel, before=before, after=after)
     if not isinstance(kernel, Sum | Product):
         return kernel
     kind = type(kernel)
@@ -139,7 +139,7 @@ def simplify(kernel: Kernel) -> Kernel:
     return reduce(join, kept)
 
 
-def _operands(kernel: Any, kind: type) -> list[Kernel]:
+def _operands(kernel: Any, kind: Any) -> list[Kernel]:
     if type(kernel) is not kind:
         return [kernel]
     return _operands(kernel.left, kind) + _operands(kernel.right, kind)
@@ -147,7 +147,7 @@ def _operands(kernel: Any, kind: type) -> list[Kernel]:
 
 def _added(a: Any, b: Any) -> Kernel | None:
     if type(a) is type(b) and type(a) in (Constant, White):
-        return type(a)(a.variance + b.variance)  # type: ignore[no-any-return]
+        return type(a)(a.variance + b.variance)
     return None
 
 
@@ -168,4 +168,4 @@ def _multiplied(a: Any, b: Any) -> Kernel | None:
     elif not (type(b) is Constant or (type(a) is White and b.stationary)):
         return None
     merged = dataclasses.replace(a, **changes)
-    return merged if column is None else On(merged, column)  # type: ignore[no-any-return]
+    return merged if column is None else On(merged, column)

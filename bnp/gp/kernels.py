@@ -96,7 +96,7 @@ class White(_Checked):
         return self.variance * jnp.eye(len(a), len(b), dtype=a.dtype) * same
 
     def priors(self, scales: Scales) -> dict[str, Distribution]:
-        return {"variance": LogUniform(1e-7, 10.0)}
+        return {"variance": LogUniform(1e-10, 10.0)}
 
 
 class Linear(_Checked):

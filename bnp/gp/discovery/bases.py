@@ -99,7 +99,9 @@ class Base:
 
         rows = [row for name, shape in shapes for row in _coordinates(priors[name], shape)]
         table = np.array(rows).reshape(len(rows), _BINS + 4)
-        return cls(recipe, label, column, scales, table[:, 0] > 0, *table[:, 1:3].T, table[:, 3:])
+        return cls(
+            recipe, label, column, scales, table[:, 0] > 0, table[:, 1], table[:, 2], table[:, 3:]
+        )
 
     @cached_property
     def name(self) -> str:

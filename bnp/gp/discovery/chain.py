@@ -52,7 +52,7 @@ class Chain:
         return -self.rng.exponential() < log_ratio
 
     def _pick(self, options: Sequence[Option]) -> Option:
-        return options[self.rng.integers(len(options))]
+        return options[int(self.rng.integers(len(options)))]
 
     def _drawn(self, base: Base) -> np.ndarray:
         return base.quantile(self.rng.uniform(size=base.recipe.size))

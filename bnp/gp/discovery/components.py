@@ -1,11 +1,12 @@
 """An expression as additive components: terms that differ only in their envelopes are one."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
-from bnp.gp.discovery.forecast import Conditioned, is_noise
+from bnp.gp.discovery.forecast import Conditioned
 from bnp.gp.discovery.trees import Factor
 
 Kind = Literal["level", "trend", "cycle", "smooth", "rough", "noise"]
@@ -60,11 +61,22 @@ class Part:
     def moments(self, at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The posterior mean and variance. Those of noise are for new observations."""
         if self.kind == "noise":
-            return np.zeros(len(at)), self.given.prior_variance(self.terms, at)
-        return self.given.moments(self.terms, at)  # type: ignore[return-value]
+            return np.zeros(len(at)), self.given.noise_variance(at)
+        return self.given.moments(self.terms, at)
+
+    def mean(self, at: np.ndarray) -> np.ndarray:
+        """The posterior mean alone, which costs far less."""
+        return np.zeros(len(at)) if self.kind == "noise" else self.given.mean(self.terms, at)
+
+    @cached_property
+    def fitted(self) -> np.ndarray:
+        """The posterior mean at the data."""
+        return self.mean(self.given.x)
 
     def envelope(self, at: np.ndarray) -> np.ndarray:
         """The prior SD."""
+        if self.kind == "noise":
+            return np.sqrt(self.given.noise_variance(at))
         return np.sqrt(self.given.prior_variance(self.terms, at))
 
 
@@ -84,7 +96,7 @@ def parts_of(given: Conditioned) -> list[Part]:
         grouped.setdefault(next(alike, ("cycle", *periods)) if periods else key, []).append(term)
 
     parts = [Part(given, key[0], terms) for key, terms in grouped.items()]
-    parts.sort(key=lambda part: -part.moments(given.x)[0].std())
+    parts.sort(key=lambda part: -part.fitted.std())
     first = Part(given, "trend", baseline, has_mean=True)
     if not first.factors:
         trends = [part for part in parts if part.kind != "cycle" and _is_monotone(part)]
@@ -92,7 +104,7 @@ def parts_of(given: Conditioned) -> list[Part]:
         if trends:
             first = Part(given, "trend", baseline + trends[0].terms, has_mean=True)
             parts = [part for part in parts if part is not trends[0]]
-    return [first, *parts, Part(given, "noise", [t for t in given.flat.terms if is_noise(t)])]
+    return [first, *parts, Part(given, "noise", given.noise)]
 
 
 def _parameter(given: Conditioned, factor: Factor, name: str) -> float | None:
@@ -129,6 +141,6 @@ def _is_monotone(part: Part) -> bool:
     """Whether nine tenths of its ups and downs, seen in 20 stretches, go one way."""
     if len(part.columns) != 1:
         return False
-    mean = part.moments(part.sweep(part.columns[0]))[0]
+    mean = part.mean(part.sweep(part.columns[0]))
     steps = np.diff([stretch.mean() for stretch in np.array_split(mean, 20)])
     return bool(abs(steps.sum()) > 0.8 * np.abs(steps).sum())

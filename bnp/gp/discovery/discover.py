@@ -1,11 +1,12 @@
 """Find, explain and forecast the structure of a curve."""
 
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from msgspec import Meta
 
 from bnp import registry
 from bnp.errors import InputError
@@ -41,7 +42,9 @@ class CurveSettings(Configurable):
     restarts: int = setting(3, "starts for each new base kernel", ge=1, le=50)
     most_kernels: int = setting(14, "the most base kernels in an expression", ge=1, le=20)
     chains: int = setting(4, "for mcmc and nuts", ge=2, le=64)
-    draws: int = setting(400, "kept from each chain, after as many for warm-up", ge=10, le=100_000)
+    draws: Annotated[int, Meta(ge=10, le=100_000)] | None = setting(
+        None, "kept from each chain, after as many for warm-up; 1,500 for mcmc and 400 for nuts"
+    )
     points: int = setting(
         MOST_EXACT, "the most points used; more are subsampled", ge=100, le=MOST_EXACT
     )
@@ -87,9 +90,9 @@ def discover(x: Any, y: Any, *, seed: int = 0, **settings: Any) -> Discovery:
         fits = [fit_structure(given, evidence, 2 * chosen.restarts, rng)]
 
     if chosen.method == "mcmc":
-        weighed = methods.by_mcmc(fits, grammar, evidence, chosen.chains, chosen.draws, rng)
+        weighed = methods.by_mcmc(fits, grammar, evidence, chosen.chains, chosen.draws or 1500, rng)
     elif chosen.method == "nuts":
-        weighed = methods.by_nuts(fits[0], evidence, sd**2, chosen.chains, chosen.draws, rng)
+        weighed = methods.by_nuts(fits[0], evidence, sd**2, chosen.chains, chosen.draws or 400, rng)
     else:
         weighed = methods.by_evidence(fits, n)
     doubts = weighed.doubts + ["the best structure's parameters were still moving"] * (

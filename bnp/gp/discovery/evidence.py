@@ -19,6 +19,10 @@ from bnp.gp.gaussian import cholesky, inverse_from_factor
 from bnp.optimize import Local, newton
 from bnp.runtime import quickly_compiled
 
+# Noise that is always there, as a share of y's variance. Without it, the best expression for exact
+# data would be the one that multiplies its noise down furthest.
+NOISE_FLOOR = 1e-7
+
 
 class Fit(NamedTuple):
     """An expression, minus its log marginal likelihood, and whether that is a local optimum."""
@@ -85,7 +89,7 @@ def _factorised(
         )
         return total + _spread(core, sample) * jnp.outer(envelope, envelope)
 
-    padding = jnp.eye(len(sample.y)) * (1 - sample.observed)
+    padding = jnp.eye(len(sample.y)) * jnp.where(sample.observed > 0, NOISE_FLOOR, 1.0)
     factor = cholesky(jax.lax.fori_loop(jnp.int32(0), programs.count(program.groups), add, padding))
     whitened = solve_triangular(factor, sample.y, lower=True)
     each = 0.5 * (whitened**2 + math.log(2 * math.pi) * sample.observed)

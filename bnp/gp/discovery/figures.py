@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from bnp.gp.discovery.components import Part
@@ -13,7 +14,7 @@ from bnp.style import BLUE, GREY, INK, ORANGE, new_figure
 if TYPE_CHECKING:
     from bnp.gp.discovery.result import Discovery
 
-_GRID = 700
+_FEWEST, _MOST = 600, 1500
 
 
 def curve_figure(found: "Discovery", at: np.ndarray | None) -> Figure:
@@ -23,18 +24,20 @@ def curve_figure(found: "Discovery", at: np.ndarray | None) -> Figure:
         (p, c) for p, c in zip(found.parts, found.components, strict=True) if p.kind != "level"
     ]
     heights = [3.0] + [1.9] * len(shown)
-    figure, axes = new_figure(len(heights), 1, sum(heights), height_ratios=heights, sharex=single)
+    figure, axes = new_figure(len(heights), 1, sum(heights), height_ratios=heights)
     top, *below = axes[:, 0]
-    fitted = found.y.mean() + sum(part.moments(x)[0] for part in found.parts)
+    fitted = found.y.mean() + sum(part.fitted for part in found.parts)
 
     grid = None
     if single:
         reach = x if at is None else np.vstack([x, at])
         if np.ptp(reach) < 1.001 * np.ptp(x):
             reach = np.append(x, x.max() + 0.1 * np.ptp(x))
-        # Drawn with too few points, a short cycle would look like a long one.
         needed = 10 * np.ptp(reach) / min(found.periods, default=np.inf)
-        grid = np.linspace(reach.min(), reach.max(), int(np.clip(needed, _GRID, 4000)))[:, None]
+        steps = np.arange(int(np.clip(needed, _FEWEST, _MOST)), dtype=float)
+        if needed > 2 * _MOST:  # At even steps, a short cycle would pass for a long one.
+            steps[1:-1] += np.random.default_rng(0).uniform(-0.5, 0.5, len(steps) - 2)
+        grid = reach.min() + np.ptp(reach) * steps[:, None] / steps[-1]
         forecast = found.predict(found.axes[0].labels(grid[:, 0]))
         _band(top, forecast["x"].values, forecast["mean"].values, forecast["sd"].values)
         _dots(top, found.axes[0].labels(x[:, 0]), found.y, INK)
@@ -46,8 +49,17 @@ def curve_figure(found: "Discovery", at: np.ndarray | None) -> Figure:
     _title(top, found.structure, found.output, weight="bold")
 
     for ax, (part, component) in zip(below, shown, strict=True):
-        _component(ax, found, part, grid, found.y - fitted)
-        _title(ax, component.description, found.output)
+        title, own = component.description, grid
+        if single and component.periods and np.ptp(x) > 80 * component.periods[0]:
+            own = x.max() + component.periods[0] * np.linspace(-8, 0, _FEWEST)[:, None]
+            title += " The last eight periods are shown."
+        elif single:
+            ax.sharex(top)
+        _component(ax, found, part, own, found.y - fitted)
+        _title(ax, title, found.output)
+    for ax in axes[:, 0]:
+        if isinstance(locator := ax.xaxis.get_major_locator(), AutoDateLocator):
+            ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
     return figure
 
 
@@ -60,7 +72,7 @@ def _component(
     if grid is None:
         ax.set_xlabel(axis.name, parse_math=False)
     if len(columns) > 1 and part.kind != "noise":
-        dots = ax.scatter(along, part.moments(x)[0] + offset, 8, x[:, columns[1]])
+        dots = ax.scatter(along, part.fitted + offset, 8, x[:, columns[1]])
         bar = ax.figure.colorbar(dots, ax=ax, pad=0.01)
         bar.set_label(found.axes[columns[1]].name, parse_math=False)
         return

@@ -1,17 +1,18 @@
 """What an expression, given the data, says of new inputs and of each of its own terms."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
-from scipy.linalg import cholesky, solve_triangular
+from scipy.linalg import cho_solve, cholesky, solve_triangular
 
 from bnp.errors import NumericalError
 from bnp.gp.discovery import programs, trees
 from bnp.gp.discovery.bases import Recipe
+from bnp.gp.discovery.evidence import NOISE_FLOOR
 from bnp.gp.discovery.pairs import Pairs
 from bnp.gp.discovery.programs import Program
 from bnp.gp.discovery.trees import Factor, Node
@@ -36,27 +37,43 @@ class Conditioned:
         self.noise = [term for term in self.flat.terms if is_noise(term)]
         self.signal = [term for term in self.flat.terms if not is_noise(term)]
         later, earlier = np.tril_indices(len(x))
-        covariance = np.diag(self.prior_variance(self.noise, x))
+        covariance = np.diag(self.noise_variance(x))
         covariance[later, earlier] += self._between(self.signal, x[later], x[earlier], False)
+        # The likelihood was finite under another order of sums, so allow for rounding error.
+        covariance[np.diag_indices(len(x))] *= 1 + len(x) * np.finfo(float).eps
         self._factor = cholesky(covariance, lower=True, overwrite_a=True)
-        self._whitened = solve_triangular(self._factor, y, lower=True)
+        self._weights = cho_solve((self._factor, True), y)
+
+    def noise_variance(self, at: np.ndarray) -> np.ndarray:
+        """What a new observation has beyond the function's variance."""
+        return self.prior_variance(self.noise, at) + NOISE_FLOOR * self.y.var()
 
     def prior_variance(self, terms: list[tuple[Factor, ...]], at: np.ndarray) -> np.ndarray:
         """The variance of a sum of terms at each input, before any data."""
         return self._between(terms, at, at, True)
 
-    def moments(self, terms: list[tuple[Factor, ...]], at: np.ndarray) -> tuple[np.ndarray, ...]:
-        """The posterior mean and variance of a sum of terms that are not noise."""
+    def mean(self, terms: list[tuple[Factor, ...]], at: np.ndarray) -> np.ndarray:
+        """The posterior mean of a sum of terms that are not noise."""
+        return np.concatenate([cross @ self._weights for cross in self._crosses(terms, at)])
+
+    def moments(
+        self, terms: list[tuple[Factor, ...]], at: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """That mean, and its variance."""
         means, explained = [], []
-        for piece in np.array_split(at, -(-len(at) * len(self.x) // _CELLS_AT_ONCE)):
-            pairs = np.repeat(piece, len(self.x), axis=0), np.tile(self.x, (len(piece), 1))
-            cross = self._between(terms, *pairs, False).reshape(len(piece), len(self.x))
-            whitened = solve_triangular(self._factor, cross.T, lower=True, check_finite=False)
-            means.append(self._whitened @ whitened)
-            explained.append(np.einsum("ij,ij->j", whitened, whitened))
-        with np.errstate(invalid="ignore"):
+        with np.errstate(all="ignore"):  # Callers check for overflow, far from the data.
+            for cross in self._crosses(terms, at):
+                whitened = solve_triangular(self._factor, cross.T, lower=True, check_finite=False)
+                means.append(cross @ self._weights)
+                explained.append(np.einsum("ij,ij->j", whitened, whitened))
             left = self.prior_variance(terms, at) - np.concatenate(explained)
         return np.concatenate(means), np.maximum(left, 0)
+
+    def _crosses(self, terms: list[tuple[Factor, ...]], at: np.ndarray) -> Iterator[np.ndarray]:
+        """The covariance of `at` with the data, some rows at a time."""
+        for piece in np.array_split(at, -(-len(at) * len(self.x) // _CELLS_AT_ONCE)):
+            pairs = np.repeat(piece, len(self.x), axis=0), np.tile(self.x, (len(piece), 1))
+            yield self._between(terms, *pairs, False).reshape(len(piece), len(self.x))
 
     def _between(
         self, terms: list[tuple[Factor, ...]], a: np.ndarray, b: np.ndarray, same: bool
@@ -85,7 +102,7 @@ class Mixture(NamedTuple):
 
         def one(member: tuple[float, Node]) -> tuple[np.ndarray, ...]:
             given = Conditioned(self.recipes, member[1], self.x, self.y)
-            return *given.moments(given.signal, at), given.prior_variance(given.noise, at)
+            return *given.moments(given.signal, at), given.noise_variance(at)
 
         means, variances, noises = np.stack(map_on_cores(one, self.members, "Forecasting"), axis=1)
         weights = np.array([weight for weight, _ in self.members])

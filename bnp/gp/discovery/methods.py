@@ -36,7 +36,7 @@ class Weighed(NamedTuple):
 def by_evidence(fits: list[Fit], n: int) -> Weighed:
     """Probabilities from BIC, and weights from their 1 / `TEMPERATURE` power."""
     fits = fits[:_AVERAGED]
-    costs = np.array([cost(fit, n) for fit in fits])
+    costs = np.array([cost(fit, n) for fit in fits]) if len(fits) > 1 else np.zeros(1)
     weights = softmax(-costs / TEMPERATURE)
     members = [(w, fit.tree) for w, fit in zip(weights, fits, strict=True) if w > 0.002]
     return Weighed(fits, softmax(-costs), members, [], {})
@@ -65,7 +65,7 @@ def by_mcmc(
     states = [state for run in runs for state in run]
     counts = Counter(names.ravel().tolist()).most_common()
     best = {name: states[i] for i in np.argsort(-losses, axis=None) for name in [names.flat[i]]}
-    ranked = [Fit(*best[name], settled=False) for name, _ in counts]
+    ranked = [Fit(best[name].tree, best[name].loss, False) for name, _ in counts]
     ranked[0] = evidence.climb(ranked[0].tree)
 
     watched = {

@@ -50,8 +50,9 @@ def _edits(tree: Node, grammar: Grammar, level: float) -> Iterator[Node]:
     one = grammar.constant
     for base in grammar.bases:
         yield _sum(tree, _new(base, level))
-    for gate in grammar.gates if one else ():
-        yield _sum(tree, _change(gate, _new(one, level), _new(one, level)))
+    if one:
+        for gate in grammar.gates:
+            yield _sum(tree, _change(gate, _new(one, level), _new(one, level)))
 
     for whole, path, node in _places(tree):
         size, parent = _log_size(node), trees.at(whole, path[:-1]).op if path else None

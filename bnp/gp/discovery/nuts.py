@@ -96,5 +96,5 @@ def _chain(
         moved = advance(state)
         return moved, (coordinates(moved.z), moved.diverging)
 
-    u, diverged = jax.lax.scan(step, state, length=2 * draws)[1]
-    return u[draws:], diverged[draws:]
+    trace: tuple[Array, Array] = jax.lax.scan(step, state, length=2 * draws)[1]
+    return trace[0][draws:], trace[1][draws:]

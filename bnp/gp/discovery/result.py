@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bnp.errors import InputError
+from bnp.errors import InputError, NumericalError
 from bnp.gp.algebra import Kernel, Scales
 from bnp.gp.discovery import trees
 from bnp.gp.discovery.axes import Axis, numbers_on
@@ -125,6 +125,8 @@ class Discovery:
         """Each component's `mean` and `sd` at `at`. The means add up to the best structure's."""
         points = self._points(at)
         means, variances = np.stack([part.moments(points) for part in self.parts], axis=1)
+        if not np.isfinite([means, variances]).all():
+            raise NumericalError("The components overflow: some inputs are too far from the data.")
         means[0] += self.y.mean()
         about = {
             name: ("component", [getattr(component, name) for component in self.components])

@@ -29,8 +29,13 @@ def bic(fit: Fit, n: int) -> float:
 
 
 def cost(fit: Fit, n: int) -> float:
-    """Minus the log posterior of a structure: half its BIC, plus 1 for each base kernel."""
-    return bic(fit, n) / 2 + trees.n_leaves(fit.tree)
+    """Minus the log posterior of a structure: half its BIC, plus 1 for each base kernel.
+
+    As in the corrected AIC, the charge for parameters grows without limit as they near n.
+    """
+    size = trees.n_parameters(fit.tree)
+    correction = n / (n - size - 1) if n > size + 1 else np.inf
+    return fit.loss + correction * size / 2 * math.log(n) + trees.n_leaves(fit.tree)
 
 
 @dataclass(frozen=True)
@@ -100,7 +105,7 @@ class Search:
             # A subset shows only part of each gain: less than all, but more than its share.
             scale = math.sqrt(n / len(on.y))
             fits.sort(key=lambda fit: self._cost(fit._replace(loss=scale * fit.loss)))
-            return [fit for fit in fits if np.isfinite(fit.loss)]
+            return [fit for fit in fits if np.isfinite(self._cost(fit))]
 
         few = self._subset(_HEAT_POINTS)
         fits = heat(few, fits, 2)

@@ -7,6 +7,7 @@ import numpy as np
 
 from bnp.gp.discovery.axes import Axis, spelled
 from bnp.gp.discovery.components import Kind, Part
+from bnp.gp.discovery.evidence import NOISE_FLOOR
 
 _NOTICEABLE = 1.2
 
@@ -41,7 +42,7 @@ def described(part: Part, axes: tuple[Axis, ...], output: str, mean: float) -> C
         varying = part.columns
     sweeps = {column: part.sweep(column) for column in varying or [0]}
     if part.has_mean:
-        profiles = {column: part.moments(at)[0] + mean for column, at in sweeps.items()}
+        profiles = {column: part.mean(at) + mean for column, at in sweeps.items()}
         sentence = _baseline(part, axes, output, profiles)
     else:
         scale = _scale(part)
@@ -49,6 +50,11 @@ def described(part: Part, axes: tuple[Axis, ...], output: str, mean: float) -> C
         measure = "amplitude" if part.kind == "cycle" else "standard deviation"
         courses = [_course(part, axes, column, profile) for column, profile in profiles.items()]
         sentence = f"{_noun(part, axes)}. Its {measure} {', and '.join(courses)}."
+        if (
+            part.kind == "noise"
+            and max(map(np.max, profiles.values())) ** 2 < 2 * NOISE_FLOOR * part.given.y.var()
+        ):
+            sentence = "No noise: the other components fit the data to three digits or more."
     profile = next(iter(profiles.values()))
     return Component(
         part.kind,
@@ -65,7 +71,7 @@ def _scale(part: Part) -> float:
     """What turns the prior SD into the size that the component turned out to have."""
     if part.kind == "noise":
         return 1.0
-    mean, envelope = part.moments(part.given.x)[0], part.envelope(part.given.x)
+    mean, envelope = part.fitted, part.envelope(part.given.x)
     if part.kind == "cycle":
         clear = envelope > 0.3 * envelope.max()
         return float(np.ptp(np.quantile(mean[clear] / envelope[clear], [0.02, 0.98])) / 2)
@@ -134,7 +140,7 @@ def _course(part: Part, axes: tuple[Axis, ...], column: int, profile: np.ndarray
         first, last, least = (
             spelled(v, max(v, profile.max() / 30)) for v in (sizes[0], sizes[-1], sizes.min())
         )
-        if sizes.max() < 0.01 * profile.max():
+        if sizes.max() < 0.01 * profile.max() and part.kind != "noise":
             return "is near 0"
         if sizes.max() < _NOTICEABLE * sizes.min():
             return f"is {spelled(sizes.mean())}"
@@ -175,7 +181,7 @@ def _baseline(
         for c, profile in profiles.items()
     ]
     (column, profile), *others = profiles.items()
-    noun, rate = "A trend", ""
+    noun, rate = "A trend", ", each with the other inputs at their medians" * bool(others)
     if any(_changes(part, column) for column in profiles):
         noun = "A baseline that changes"
     elif not others and " and " not in phrase(profile, axes[column]):

@@ -225,7 +225,8 @@ def to_kernel(tree: Node, variance: float = 1.0) -> Kernel:
             return kernel if base.variance is not None or scale == 1 else Constant(scale) * kernel
         if node.op == "change":
             before, after = (convert(child, scale) for child in node.children)
-            return Changepoint(before, after, *node.base.values(node.u), node.base.column or 0)
+            location, width = node.base.values(node.u)
+            return Changepoint(before, after, location, width, node.base.column or 0)
         first, *rest = node.children
         if node.op == "+":
             return reduce(operator.add, (convert(child, scale) for child in node.children))
