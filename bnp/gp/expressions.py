@@ -90,7 +90,8 @@ def _called(name: str, column: int | None, call: ast.Call) -> Kernel:
 def _literal(node: ast.expr) -> Any:
     try:
         value = ast.literal_eval(node)
-    except ValueError:
+        np.array(value, float)
+    except (ValueError, TypeError):
         raise ValueError(f"{ast.unparse(node)!r} is not a number or a list of numbers") from None
     return np.array(value, float) if isinstance(value, list | tuple) else value
 

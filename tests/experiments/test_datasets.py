@@ -11,7 +11,7 @@ from scipy import stats
 import bnp
 from experiments.datasets.schulz2020 import redrawing_errors
 
-NAMES = ["cheyette2019", "rouder2008", "keshvari2013", "donkin2012", "schulz2020"]
+NAMES = ["cheyette2019", "rouder2008", "keshvari2013", "donkin2012", "schulz2020", "lloyd2014"]
 
 
 def assert_rounds_to(values, figures, decimals=3):

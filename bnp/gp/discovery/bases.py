@@ -92,6 +92,8 @@ class Base:
             )
         shapes = tuple((name, np.shape(getattr(kernel, name))) for name in priors)
         role = _role(kernel, len(scales.span))
+        if role == "stationary" and not type(kernel).__module__.startswith("bnp."):
+            _check_stationary(kernel, scales)
         held = eqx.tree_at(lambda k: [getattr(k, n) for n in priors], kernel, [0.0] * len(priors))
         values, structure = jax.tree.flatten(held)
         identity = (structure, tuple(repr(np.asarray(value).tolist()) for value in values))
@@ -195,6 +197,13 @@ def _role(kernel: Kernel, dimensions: int) -> Role:
     if type(kernel) is Linear and dimensions == 1:
         return "linear"
     return "stationary" if kernel.stationary else "general"
+
+
+def _check_stationary(kernel: Kernel, scales: Scales) -> None:
+    """On a grid a stationary kernel is given lags alone, so a false claim would go unnoticed."""
+    points = np.linspace(0.1, 1.3, 3)[:, None] * np.ones(len(scales.span))
+    if not np.allclose(kernel(points), kernel(points + 0.77), equal_nan=True):
+        raise InputError(f"{kernel} says that it is stationary, but changes when x is shifted.")
 
 
 def _coordinates(prior: Distribution, shape: tuple[int, ...]) -> list[list[float]]:

@@ -65,7 +65,7 @@ class Evidence:
         nodes = trees.holders(tree)
         lower, upper = np.concatenate([node.base.table[:2] for node in nodes], axis=1)
         u = np.concatenate([node.u for node in nodes])
-        if ((u < lower) | (u > upper)).any():
+        if steps > 1 and ((u < lower) | (u > upper)).any():
             tree = trees.with_coordinates(tree, np.clip(u, lower, upper))
         size, (head, *_) = self._run(tree, steps, steps - 1, tolerance)
         head = np.asarray(head)

@@ -19,7 +19,7 @@ from bnp.runtime import map_on_cores
 
 # No expression is true of a real series, so its evidence overstates its lead in forecasting.
 TEMPERATURE = 6.0
-_AVERAGED, _DRAWS_AVERAGED = 16, 100
+_DRAWS_AVERAGED = 100
 _HIGHEST_R_HAT, _LEAST_ESS = 1.05, 100
 
 
@@ -35,7 +35,6 @@ class Weighed(NamedTuple):
 
 def by_evidence(fits: list[Fit], n: int) -> Weighed:
     """Probabilities from BIC, and weights from their 1 / `TEMPERATURE` power."""
-    fits = fits[:_AVERAGED]
     costs = np.array([cost(fit, n) for fit in fits]) if len(fits) > 1 else np.zeros(1)
     weights = softmax(-costs / TEMPERATURE)
     members = [(w, fit.tree) for w, fit in zip(weights, fits, strict=True) if w > 0.002]

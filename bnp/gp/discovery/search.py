@@ -20,7 +20,8 @@ from bnp.runtime import map_on_cores
 Moves = Callable[[Node, Grammar, float], list[Node]]
 
 _HEAT_POINTS, _SEMIFINAL_POINTS = 240, 920
-_MOST_CYCLES = 4
+_MOST_CYCLES, _KEPT = 4, 16
+_FINE_GRID = 2**17 - 2
 
 
 def bic(fit: Fit, n: int) -> float:
@@ -31,11 +32,15 @@ def bic(fit: Fit, n: int) -> float:
 def cost(fit: Fit, n: int) -> float:
     """Minus the log posterior of a structure: half its BIC, plus 1 for each base kernel.
 
-    As in the corrected AIC, the charge for parameters grows without limit as they near n.
+    As in the corrected AIC, the charge for parameters grows without limit as they near n. A
+    period that repeats c times is one of about c that could be told apart, and costs log(c / 2).
     """
     size = trees.n_parameters(fit.tree)
     correction = n / (n - size - 1) if n > size + 1 else np.inf
-    return fit.loss + correction * size / 2 * math.log(n) + trees.n_leaves(fit.tree)
+    cycles = [node for node in trees.holders(fit.tree) if node.base.repeats]
+    repeats = [node.base.scales.span.max() / node.base.value(node.u, "period") for node in cycles]
+    charges = trees.n_leaves(fit.tree) + sum(math.log(max(c / 2, 1)) for c in repeats)
+    return fit.loss + correction * size / 2 * math.log(n) + charges
 
 
 @dataclass(frozen=True)
@@ -48,10 +53,20 @@ class Search:
     rng: np.random.Generator
 
     def run(self, depth: int) -> list[Fit]:
-        """The best fit of each structure that reached a semifinal, best first.
+        """The best fits of the leading structures, best first, with exact losses."""
+        exact = self.evidence
+        leading = dataclasses.replace(self, evidence=_on_a_grid(exact))._explore(depth)[:_KEPT]
 
-        Each round edits the best structure not yet edited, until two in a row gain little.
-        """
+        def finish(rank: int) -> Fit:
+            return exact.climb(leading[rank].tree, 200 if rank < 2 else 1)
+
+        ranked = self._ranked(map_on_cores(finish, range(len(leading)), "Finishing"))
+        if not ranked[0].settled:
+            ranked[0] = exact.climb(ranked[0].tree)
+        return [fit for fit in ranked if np.isfinite(fit.loss)]
+
+    def _explore(self, depth: int) -> list[Fit]:
+        """Each round edits the best structure not yet edited, until two in a row gain little."""
         current = self.evidence.climb(trees.leaf(self.grammar.noise, np.zeros(1)))
         cyclic = list(self._peel_cycles(current.tree, min(depth - 1, _MOST_CYCLES)))
         found, edited, stalled = [current], {}, False
@@ -67,8 +82,7 @@ class Search:
             if (stalled and stalls_again) or not fresh:
                 break
             current, stalled = fresh[0], stalls_again
-        finished = map_on_cores(lambda fit: self.evidence.climb(fit.tree), found[:2], "Finishing")
-        return self._ranked(finished + found[2:])
+        return found
 
     def _cost(self, fit: Fit) -> float:
         return cost(fit, len(self.evidence.y))
@@ -114,7 +128,8 @@ class Search:
         fits = heat(semifinal, _one_of_each(fits)[: 8 if moves is neighbours else 3], 4)
         finalists = 1 if moves is not neighbours else 3 if semifinal is everything else 2
         also_ran = fits[finalists:] if semifinal is everything else heat(everything, fits[2:], 1)
-        return self._ranked(heat(everything, fits[:finalists], 40) + also_ran)
+        steps = 40 if semifinal is everything else 12
+        return self._ranked(heat(everything, fits[:finalists], steps) + also_ran)
 
     def _subset(self, size: int) -> Evidence:
         whole = self.evidence
@@ -132,6 +147,16 @@ def fit_structure(tree: Node, evidence: Evidence, restarts: int, rng: np.random.
     if not np.isfinite(best.loss):
         raise NumericalError(f"The evidence for {trees.text(tree)} is not finite at any start.")
     return best
+
+
+def _on_a_grid(exact: Evidence) -> Evidence:
+    """Many irregular points on one axis, rounded finely: they then share lags, at half the cost."""
+    x = exact.x
+    step = np.ptp(x) / _FINE_GRID
+    irregular = x.shape[1] == 1 and exact.sample.pairs.same.size > 2 * _FINE_GRID
+    if not irregular or 20 * step > np.median(np.diff(x[:, 0])):
+        return exact
+    return Evidence(exact.recipes, x.min() + step * np.round((x - x.min()) / step), exact.y)
 
 
 def _one_of_each(fits: Iterable[Fit]) -> list[Fit]:
