@@ -16,6 +16,7 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 benchmark: .venv/installed-dev
+	$(BIN)/python -m pip install --quiet --editable ".[benchmarks]"
 	$(BIN)/python -m benchmarks
 
 $(BIN)/python:

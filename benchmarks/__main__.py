@@ -5,7 +5,6 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -16,13 +15,10 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 import bnp
-from benchmarks import textbook
+from benchmarks import curves, textbook
+from benchmarks.measure import COMMAND, SEED, header, process, row, timed
 from bnp.gp.patterns import GRID, display_table, mixed_patterns, with_swaps
 from perception.change_detection import ChangeDetection
-
-COMMAND = str(Path(sys.executable).with_name("bnp"))
-SEED = 2027  # Not a seed that any test or default was chosen on.
-
 
 KEPT: dict[str, Any] = {}
 
@@ -33,43 +29,6 @@ class Keeping(ChangeDetection):
     def prepare(self, trials: pd.DataFrame, tables: Any) -> dict[str, Any]:
         KEPT.update(KEPT or super().prepare(trials, tables))
         return KEPT
-
-
-def timed(job: Callable[[], Any]) -> tuple[float, Any]:
-    """Seconds taken, and the result."""
-    start = time.perf_counter()
-    result = job()
-    return time.perf_counter() - start, result
-
-
-def process(arguments: list[Any], cache: Path) -> tuple[float, float, str]:
-    """Seconds, peak gigabytes and output of a new process."""
-    # A child inherits its parent's peak memory, so a small process in between does the measuring.
-    wrapper = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
-        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    )
-    line = [sys.executable, "-c", wrapper, *map(str, arguments)]
-    seconds, output = timed(
-        lambda: subprocess.check_output(line, env=os.environ | {"BNP_CACHE": str(cache)}, text=True)
-    )
-    *printed, peak = output.splitlines()
-    return seconds, int(peak) / (2**30 if sys.platform == "darwin" else 2**20), "\n".join(printed)
-
-
-def row(*cells: Any) -> None:
-    """One row of a Markdown table."""
-    print(
-        "| " + " | ".join(f"{c:.3g}" if isinstance(c, float) else str(c) for c in cells) + " |",
-        flush=True,
-    )
-
-
-def header(*cells: str) -> None:
-    """The head of a Markdown table."""
-    print()
-    row(*cells)
-    row(*["---"] * len(cells))
 
 
 def own_displays(pairs: int, share_x: bool) -> dict[str, Any]:
@@ -225,7 +184,10 @@ def command(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    sections = {job.__name__: job for job in (change_detection, models, structures, command)}
+    sections = {
+        job.__name__: job
+        for job in (change_detection, models, structures, *curves.SECTIONS, command)
+    }
     for chosen in sys.argv[1:] or sections:
         with tempfile.TemporaryDirectory() as scratch:
             sections[chosen](Path(scratch))

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -89,6 +90,9 @@ def test_own_column_names_and_a_report_in_which_text_stays_text(run, tmp_path):
         ("fit numerosity t.csv --set prior", "NAME=VALUE"),
         ("fit numerosity t.csv --out t.csv", "netCDF"),
         ("simulate numerosity --design t.csv --out t.csv", "one of the inputs"),
+        ("discover curve t.csv --y height", "no column 'height'"),
+        ("discover curve t.csv --out t.csv", "one of the inputs"),
+        ("discover curve t.csv --out t.xlsx", "give a folder"),
         ("run numerosity --set w=7", "Setting w="),
         ("show t.csv", "not a netCDF result"),
     ],
@@ -104,6 +108,7 @@ def test_run_works_offline_into_one_self_contained_page(run, tmp_path, monkeypat
     monkeypatch.delenv("BNP_DATA", raising=False)
     studies = run("run all --set patterns=6 --out report --json")["studies"]
     assert [study["name"] for study in studies] == [
+        "automatic-statistician",
         "change-detection",
         "numerosity",
         "short-term-memory",
@@ -113,7 +118,7 @@ def test_run_works_offline_into_one_self_contained_page(run, tmp_path, monkeypat
         page.count('src="')
         == page.count('src="data:')
         == len(list(tmp_path.glob("report/figures/*.png")))
-        == 9
+        == 10
     )
     for study in studies:
         assert all(effect["holds"] or effect["reason"] for effect in study["effects"])
@@ -121,11 +126,29 @@ def test_run_works_offline_into_one_self_contained_page(run, tmp_path, monkeypat
         assert run(f"show report/{study['name']}.nc --json") == study
 
 
+def test_discover_curve_forecasts_at_another_files_dates(run, tmp_path):
+    days, rng = pd.date_range("2025-01-01", periods=70), np.random.default_rng(0)
+    truth = 50 + 5 * np.sin(2 * np.pi * np.arange(70) / 7)
+    table = pd.DataFrame({"Tag": days, "<b>Umsatz</b>": truth + rng.normal(0, 0.3, 70), "Nr": 1})
+    german = {"sep": ";", "decimal": ",", "date_format": "%d.%m.%Y", "index": False}
+    table[:60].to_csv(tmp_path / "t.csv", **german)
+    table[:59:-1]["Tag"].to_csv(tmp_path / "at.csv", **german)
+    found = run(
+        "discover curve t.csv --x tag --column y=2 --at at.csv --set depth=3 --out o --json"
+    )
+    assert found["structure"] == "Cycle + White"
+    assert found["periods"] == pytest.approx([7], rel=0.01)
+    assert found["x"][0] == "2025-03-11"
+    assert (np.abs(found["mean"] - truth[:59:-1]) < 2 * np.array(found["sd"])).all()
+    assert max(found["sd"]) < 0.6
+    assert run("show o/curve.nc --json") == found
+    assert pd.read_csv(tmp_path / "o/forecast.csv")["mean"].tolist() == pytest.approx(found["mean"])
+    assert "&lt;b&gt;Umsatz" in (tmp_path / "o/index.html").read_text()
+
+
 def test_data_commands(run, tmp_path, published):
     rows = len(published("rouder2008")["trials"])
-    assert {"name": "rouder2008", "present": True}.items() <= run("data list --json")["datasets"][
-        3
-    ].items()
+    assert {d["name"]: d["present"] for d in run("data list --json")["datasets"]}["rouder2008"]
     assert run("data get rouder2008 --json")["tables"]["trials"]["rows"] == rows
     run("data export rouder2008 --out r.csv")
     assert run("fit change-detection-slots r.csv --method mle --json")["log_likelihood"] >= -4773.2

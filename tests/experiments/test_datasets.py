@@ -134,3 +134,9 @@ def test_redrawing_error_sorts_points_and_averages_those_at_one_x():
     trials = pd.DataFrame({"participant": "1", "drawing": 1, "display": "a", **points})
     errors = redrawing_errors({"trials": trials, "displays": displays})
     assert_allclose(errors["error"], [np.mean([0, 1, 2, 2]) / 9])
+
+
+def test_the_seven_series_have_their_published_sizes(published):
+    series = published("lloyd2014")["trials"].groupby("series", sort=False)
+    assert series.size().tolist() == [144, 402, 545, 180, 240, 476, 1000]
+    assert_rounds_to(series["y"].mean()["airline"], 280.3, decimals=1)

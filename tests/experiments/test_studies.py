@@ -54,3 +54,16 @@ def test_change_detection_study_on_the_published_data(published):
     found = effects("change-detection", patterns=6)
     assert found["set-size"].human == pytest.approx(0.945 - 0.708, abs=0.005)
     assert sum("published" in name for name in found) == 6
+
+
+def test_the_automatic_statistician_reports_the_four_components():
+    found = effects("automatic-statistician")
+    assert len(found) == 5 * (1 + bnp.data.is_present("lloyd2014"))
+    assert [name for name, effect in found.items() if not effect.holds] == []
+    assert found["rising-trend-generated"].value == pytest.approx(370, rel=0.15)
+
+
+def test_a_search_without_cycles_reports_the_missing_cycle(monkeypatch):
+    monkeypatch.delenv("BNP_DATA", raising=False)
+    found = effects("automatic-statistician", years=4, bases=["linear"])
+    assert not found["yearly-cycle-generated"].holds

@@ -18,7 +18,7 @@ from bnp.gp.discovery.trees import Node
 from bnp.runtime import map_on_cores
 
 # No expression is true of a real series, so its evidence overstates its lead in forecasting.
-TEMPERATURE = 6.0
+TEMPERATURE = 3.0
 _DRAWS_AVERAGED = 100
 _HIGHEST_R_HAT, _LEAST_ESS = 1.05, 100
 

@@ -72,7 +72,7 @@ def test_dates_count_in_days(found, unit):
     dates = pd.Series(pd.date_range("2026-03-01", periods=64, unit=unit, tz="UTC"), name="day")
     dated = gp.discover(dates, pd.Series(Y, name="cost in $ or $"))
     assert dated.periods == pytest.approx(found.periods, rel=1e-6)
-    assert "7.30 days" in dated.describe()
+    assert f"period of {found.periods[0]:.2f} days" in dated.describe()
     forecast = dated.predict(np.array(["2026-05-10"], "datetime64[D]"))
     assert forecast["mean"].item() == pytest.approx(found.predict([70])["mean"].item())
     assert forecast["x"].to_numpy()[0] == np.datetime64("2026-05-10")
@@ -92,7 +92,7 @@ def test_a_saved_result_opens_and_forecasts_the_same(found, tmp_path):
 
 def test_a_curve_saved_in_format_1_opens():
     saved = Path(__file__).parents[2] / "io" / "format-1-curve.nc"
-    assert "7.30 days" in bnp.show(saved)
+    assert "A cycle with a period of 7.3" in bnp.show(saved)
     stored = bnp.load(saved)["forecast"]
     forecast = gp.Discovery.restore(saved).predict(stored["x"].to_numpy())
     np.testing.assert_allclose(forecast["mean"], stored["mean"], rtol=1e-9)
