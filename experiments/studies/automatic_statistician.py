@@ -77,10 +77,19 @@ class AutomaticStatistician(Study):
             found = bnp.gp.discover(*named, bases=self.bases, seed=seed)
             results[name] = found.to_tree(figure=False)
             rows = [
-                (c.kind, c.description, c.periods[0] if c.periods else np.nan, c.first, c.last)
+                (
+                    c.kind,
+                    c.description,
+                    c.periods[0] if c.periods else np.nan,
+                    c.first,
+                    c.last,
+                    c.fluctuation,
+                )
                 for c in found.components
             ]
-            frame = pd.DataFrame(rows, columns=["kind", "description", "period", "first", "last"])
+            frame = pd.DataFrame(
+                rows, columns=["kind", "description", "period", "first", "last", "fluctuation"]
+            )
             results[f"{name}/components"] = from_frame(frame, "component")
         return results
 
@@ -102,6 +111,8 @@ class AutomaticStatistician(Study):
 def _effects(series: str, components: pd.DataFrame) -> list[Effect]:
     def effect(name: str, claim: str, kind: str, measure: Any, holds: Any) -> Effect:
         rows = components[components["kind"] == kind]
+        if kind == "smooth" and rows.empty:
+            rows = components[components["description"].str.contains("varies smoothly")]
         if kind == "cycle":
             rows = rows.iloc[np.argsort(np.abs(rows["period"].to_numpy() - 1))]
         if rows.empty:
@@ -140,9 +151,9 @@ def _effects(series: str, components: pd.DataFrame) -> list[Effect]:
         ),
         effect(
             "smooth-part",
-            "There is a smooth part. Its standard deviation, averaged over the two ends.",
+            "There is a smooth part, alone or within the trend. Its standard deviation.",
             "smooth",
-            lambda row: (row["first"] + row["last"]) / 2,
+            lambda row: row["fluctuation"] or (row["first"] + row["last"]) / 2,
             lambda sd: sd > 0,
         ),
         effect(

@@ -37,6 +37,11 @@ class Part:
         seen = {factor.base.column for factor in self.factors}
         return [i for i in range(self.given.x.shape[1]) if i in seen or None in seen]
 
+    @property
+    def is_rough(self) -> bool:
+        """Whether its functions have no derivative."""
+        return any(factor.base.name in _ROUGH for factor in self.factors)
+
     def parameter(self, factor: Factor, name: str) -> float | None:
         """A factor's parameter, if it has one of that name that is one number."""
         return _parameter(self.given, factor, name)

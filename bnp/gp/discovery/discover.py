@@ -22,7 +22,7 @@ from bnp.gp.discovery.search import Search, bic, fit_structure
 from bnp.gp.discovery.subsets import subset
 from bnp.gp.expressions import kernel_class, parse
 from bnp.gp.inputs import as_numbers
-from bnp.gp.kernels import White
+from bnp.gp.kernels import Constant, White
 from bnp.gp.spectrum import scales_of
 from bnp.runtime import double_precision, seed_for
 from bnp.settings import Configurable, configure, setting, to_json
@@ -77,13 +77,15 @@ def discover(x: Any, y: Any, *, seed: int = 0, **settings: Any) -> Discovery:
         raise InputError(f"y varies at so few points that a subset of {n:,} misses them all.")
 
     library = Library(scales)
+    # The sample's mean is not the level: part of a cycle, for one, shifts it.
+    level = trees.leaf(library.base(Constant()), np.zeros(1))
     if structure is None:
         grammar = Grammar.of(kernels, library, chosen.changepoints, chosen.most_kernels)
     else:
         given = trees.from_kernel(structure, library.base)
         if not trees.is_noisy(given):
             given = trees.from_kernel(structure + White(0.1), library.base)
-    evidence = Evidence(library.recipes, points, (values - values.mean()) / sd)
+    evidence = Evidence(library.recipes, points, (values - values.mean()) / sd, level=1.0)
     if structure is None:
         fits = Search(grammar, evidence, chosen.restarts, rng).run(chosen.depth)
     else:
@@ -102,12 +104,13 @@ def discover(x: Any, y: Any, *, seed: int = 0, **settings: Any) -> Discovery:
         more = "draws" if weighed.doubts else "restarts"
         notes.append(f"Not converged: {'; '.join(doubts)}. Try more {more}.")
 
+    members = [(weight, trees.Node("+", (tree, level))) for weight, tree in weighed.members]
     return Discovery(
         axes=axes,
         output=str(getattr(y, "name", None) or "y"),
         y=values,
         summary=_summary(weighed, n, sd),
-        mixture=Mixture(library.recipes, weighed.members, points, evidence.y),
+        mixture=Mixture(library.recipes, members, points, evidence.y),
         best=weighed.fits[0].tree,
         scales=scales,
         groups=weighed.groups,

@@ -33,12 +33,17 @@ class Fit(NamedTuple):
 
 
 class Evidence:
-    """Scores expressions over `recipes` on one data set. Use it inside `double_precision`."""
+    """Scores expressions over `recipes` on one data set. Use it inside `double_precision`.
 
-    def __init__(self, recipes: tuple[Recipe, ...], x: np.ndarray, y: np.ndarray) -> None:
-        self.recipes, self.x, self.y = recipes, x, y
+    `level` is the prior variance of a constant that is added to every expression.
+    """
+
+    def __init__(
+        self, recipes: tuple[Recipe, ...], x: np.ndarray, y: np.ndarray, level: float = 0.0
+    ) -> None:
+        self.recipes, self.x, self.y, self.level = recipes, x, y, level
         stationary = all(recipe.role != "general" for recipe in recipes)
-        self.sample = jax.device_put(sample_of(x, y, stationary))
+        self.sample = jax.device_put(sample_of(x, y, stationary)._replace(level=np.float64(level)))
 
     def _run(self, tree: Node, steps: int, sloped: int, tolerance: float = 0) -> tuple[int, tuple]:
         flat = trees.flatten(tree)
@@ -90,7 +95,8 @@ def _factorised(
         return total + _spread(core, sample) * jnp.outer(envelope, envelope)
 
     padding = jnp.eye(len(sample.y)) * jnp.where(sample.observed > 0, NOISE_FLOOR, 1.0)
-    factor = cholesky(jax.lax.fori_loop(jnp.int32(0), programs.count(program.groups), add, padding))
+    always = padding + sample.level * jnp.outer(sample.observed, sample.observed)
+    factor = cholesky(jax.lax.fori_loop(jnp.int32(0), programs.count(program.groups), add, always))
     whitened = solve_triangular(factor, sample.y, lower=True)
     each = 0.5 * (whitened**2 + math.log(2 * math.pi) * sample.observed)
     return jnp.sum(each + jnp.log(factor.diagonal())), factor

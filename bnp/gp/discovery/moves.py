@@ -12,7 +12,7 @@ from bnp.gp.expressions import CLOSED_UNDER_PRODUCTS
 
 
 def neighbours(tree: Node, grammar: Grammar, unexplained: float) -> list[Node]:
-    """One of each structure. `unexplained` is the log variance that `tree` leaves over."""
+    """Every edit, once. `unexplained` is the log variance that `tree` leaves over."""
     level = min(0.0, unexplained + 2)
     return _distinct(
         [*_edits(tree, grammar, level), *_added_cycles(tree, grammar, level)], tree, grammar
@@ -20,16 +20,32 @@ def neighbours(tree: Node, grammar: Grammar, unexplained: float) -> list[Node]:
 
 
 def with_another_cycle(tree: Node, grammar: Grammar, unexplained: float) -> list[Node]:
-    """Those of the `neighbours` that add a cycle or retune one."""
-    return _distinct(_added_cycles(tree, grammar, min(0.0, unexplained + 1)), tree, grammar)
+    """Those of the `neighbours` that add a cycle or retune one.
+
+    One drifting cycle can pass for two steady ones, so it comes only beside a smooth background.
+    """
+
+    def drifts(expression: Node) -> bool:
+        return any(node.base.name == "RBF" for node in trees.holders(expression))
+
+    added = _added_cycles(tree, grammar, min(0.0, unexplained + 1))
+    return _distinct((new for new in added if drifts(new) == drifts(tree)), tree, grammar)
 
 
 def _distinct(candidates: Iterable[Node], tree: Node, grammar: Grammar) -> list[Node]:
     found: dict[str, Node] = {}
     for candidate in map(trees.tidied, candidates):
         if grammar.allows(candidate) and not _simplifies(candidate) and not _beats(candidate):
-            found.setdefault(trees.text(candidate), candidate)
+            found.setdefault(_signature(candidate), candidate)
     return [*found.values(), *_retuned(tree)]
+
+
+def _signature(tree: Node) -> str:
+    """The structure and its shapes: an edit of one of two cycles is not that of the other."""
+    shape = [u for i, u in enumerate(tree.u.tolist()) if i != tree.base.variance]
+    children = [*map(_signature, tree.children)]
+    inside = children if tree.op == "change" else sorted(children)
+    return f"{tree.op}{tree.base.label if tree.base else ''}{shape}({','.join(inside)})"
 
 
 def _added_cycles(tree: Node, grammar: Grammar, level: float) -> Iterator[Node]:
@@ -64,7 +80,7 @@ def _edits(tree: Node, grammar: Grammar, level: float) -> Iterator[Node]:
                 edits.append(_product(node, _new(base, 0)))
                 if one and base not in (one, grammar.noise):
                     edits.append(_product(node, _sum(_new(one, 0), _new(base, -1))))
-            if node.op == "leaf" and (base is not node.base or len(node.u) > 1):
+            if (path or node.op == "leaf") and (base is not node.base or len(node.u) > 1):
                 edits.append(_new(base, size))
         for gate in grammar.gates if parent != "*" and len(path) < 2 else ():
             edits.append(_change(gate, node, node))
@@ -111,9 +127,16 @@ def _retuned(tree: Node) -> Iterator[Node]:
     for path, node in trees.walk(tree):
         if node.op != "leaf" or not node.base.repeats:
             continue
-        for ratio in (1 / 3, 1 / 2, 2, 3, 4):
+        for ratio, lengthscale in (
+            (1 / 3, 2),
+            (1 / 2, 1),
+            (1 / 2, 4),
+            (2, 0.8),
+            (3, 0.5),
+            (4, 0.4),
+        ):
             period = ratio * node.base.value(node.u, "period")
-            changes = {"period": period, "lengthscale": 1.6 / max(ratio, 1.6)}
+            changes = {"period": period, "lengthscale": lengthscale}
             u = node.base.with_values(node.u, changes)
             if np.isfinite(node.base.log_prior(u)):
                 retuned = trees.replaced(tree, path, node._replace(u=u))
@@ -131,7 +154,9 @@ def _is_harmonic(term: Node, period: float) -> bool:
 
 
 def _simplifies(tree: Node) -> bool:
-    """Whether a shorter expression gives the same kernels."""
+    """Whether a shorter expression gives the same kernels. A level is always there."""
+    if tree.op == "+" and any(c.op == "leaf" and c.base.name == "Constant" for c in tree.children):
+        return True
     for _, node in trees.walk(tree):
         bases = [child.base for child in node.children if child.op == "leaf"]
         names = [base.name for base in bases]

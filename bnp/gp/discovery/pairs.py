@@ -17,12 +17,13 @@ class Pairs(NamedTuple):
 
 
 class Sample(NamedTuple):
-    """Padded data. Entry (i, j) of a covariance is that of the pair `index[i, j]`."""
+    """Padded data. Entry (i, j) of a covariance is that of the pair `index[i, j]`, plus `level`."""
 
     pairs: Pairs
     index: Any
     y: Any
     observed: Any
+    level: Any = 0.0
 
 
 def sample_of(x: np.ndarray, y: np.ndarray, stationary: bool) -> Sample:

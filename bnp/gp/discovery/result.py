@@ -20,6 +20,7 @@ from bnp.gp.discovery.forecast import Conditioned, Mixture
 from bnp.gp.discovery.sentences import Component, described
 from bnp.gp.discovery.trees import Node
 from bnp.gp.expressions import parse, to_text
+from bnp.gp.kernels import Constant
 from bnp.io.results import figure_group, load, new_result
 from bnp.runtime import double_precision
 from bnp.summary import curve_text
@@ -66,8 +67,11 @@ class Discovery:
 
     @property
     def kernel(self) -> Kernel:
-        """That expression with its best parameters, noise included, for y minus its mean."""
-        return trees.to_kernel(self.best, self.y.var())
+        """That expression with its best parameters, for y minus its mean.
+
+        It includes the noise, and ends in a constant that stands for the unknown level.
+        """
+        return trees.to_kernel(self.best, self.y.var()) + Constant(self.y.var())
 
     @property
     def posterior(self) -> xr.Dataset:

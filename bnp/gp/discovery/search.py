@@ -21,6 +21,7 @@ Moves = Callable[[Node, Grammar, float], list[Node]]
 
 _HEAT_POINTS, _SEMIFINAL_POINTS = 240, 920
 _MOST_CYCLES, _KEPT = 4, 16
+_RIVAL = 10.0  # Log units behind the leader, which a few edits can make up.
 _FINE_GRID = 2**17 - 2
 
 
@@ -35,7 +36,10 @@ def cost(fit: Fit, n: int) -> float:
     As in the corrected AIC, the charge for parameters grows without limit as they near n. A
     period that repeats c times is one of about c that could be told apart, and costs log(c / 2).
     """
-    size = trees.n_parameters(fit.tree)
+    summands = fit.tree.children if fit.tree.op == "+" else ()
+    # Where an added line crosses zero says nothing that the level does not.
+    lines = sum(node.op == "leaf" and node.base.recipe.role == "linear" for node in summands)
+    size = trees.n_parameters(fit.tree) - lines
     correction = n / (n - size - 1) if n > size + 1 else np.inf
     cycles = [node for node in trees.holders(fit.tree) if node.base.repeats]
     repeats = [node.base.scales.span.max() / node.base.value(node.u, "period") for node in cycles]
@@ -66,22 +70,26 @@ class Search:
         return [fit for fit in ranked if np.isfinite(fit.loss)]
 
     def _explore(self, depth: int) -> list[Fit]:
-        """Each round edits the best structure not yet edited, until two in a row gain little."""
-        current = self.evidence.climb(trees.leaf(self.grammar.noise, np.zeros(1)))
-        cyclic = list(self._peel_cycles(current.tree, min(depth - 1, _MOST_CYCLES)))
-        found, edited, stalled = [current], {}, False
-        for number in range(1, depth + 1):
-            edited[trees.text(current.tree)] = current.loss
-            record = self._cost(found[0])
-            found += self._race(current, neighbours, self.restarts, f"Searching, round {number}")
-            if number == min(depth, 3) or stalled:
-                found += cyclic  # Any sooner, and they would win only for being longer.
-            found = self._ranked(found)
-            stalls_again = self._cost(found[0]) > record - 1
+        """Climb from noise alone, and again from the best sum of cycles if that is a rival."""
+        noise = self.evidence.climb(trees.leaf(self.grammar.noise, np.zeros(1)))
+        edited: dict[str, float] = {}
+        found = self._greedy(noise, depth, edited)
+        cyclic = self._ranked(self._peel_cycles(noise.tree, min(depth - 1, _MOST_CYCLES)))
+        if cyclic and self._cost(cyclic[0]) < self._cost(found[0]) + _RIVAL:
+            found += self._greedy(cyclic[0], depth // 2, edited)
+        return self._ranked(found + cyclic)
+
+    def _greedy(self, start: Fit, rounds: int, edited: dict[str, float]) -> list[Fit]:
+        """Each round edits the best structure not yet `edited`, until two in a row gain little."""
+        found, stalls = [start], 0
+        for number in range(1, rounds + 1):
             fresh = [f for f in found if f.loss < edited.get(trees.text(f.tree), np.inf) - 1]
-            if (stalled and stalls_again) or not fresh:
+            if stalls == 2 or not fresh:
                 break
-            current, stalled = fresh[0], stalls_again
+            edited[trees.text(fresh[0].tree)], record = fresh[0].loss, self._cost(found[0])
+            edits = self._race(fresh[0], neighbours, self.restarts, f"Searching, round {number}")
+            found = self._ranked(found + edits)
+            stalls = stalls + 1 if self._cost(found[0]) > record - 1 else 0
         return found
 
     def _cost(self, fit: Fit) -> float:
@@ -136,7 +144,7 @@ class Search:
         if len(whole.y) <= size:
             return whole
         rows = subset(whole.x, size, self.rng)
-        return Evidence(whole.recipes, whole.x[rows], whole.y[rows])
+        return Evidence(whole.recipes, whole.x[rows], whole.y[rows], whole.level)
 
 
 def fit_structure(tree: Node, evidence: Evidence, restarts: int, rng: np.random.Generator) -> Fit:
@@ -156,7 +164,9 @@ def _on_a_grid(exact: Evidence) -> Evidence:
     irregular = x.shape[1] == 1 and exact.sample.pairs.same.size > 2 * _FINE_GRID
     if not irregular or 20 * step > np.median(np.diff(x[:, 0])):
         return exact
-    return Evidence(exact.recipes, x.min() + step * np.round((x - x.min()) / step), exact.y)
+    return Evidence(
+        exact.recipes, x.min() + step * np.round((x - x.min()) / step), exact.y, exact.level
+    )
 
 
 def _one_of_each(fits: Iterable[Fit]) -> list[Fit]:

@@ -24,6 +24,8 @@ class Component:
         changepoints: Where it changes, in x's units or in days since the first timestamp.
         first, last: At the two ends of its (first) input: the value of a level or trend, the
             amplitude of a cycle, and otherwise the standard deviation.
+        fluctuation: For a trend that is one function with its own short-term ups and downs,
+            their standard deviation about a parabola; otherwise 0.
     """
 
     kind: Kind
@@ -33,17 +35,23 @@ class Component:
     changepoints: tuple[float, ...]
     first: float
     last: float
+    fluctuation: float
 
 
 def described(part: Part, axes: tuple[Axis, ...], output: str, mean: float) -> Component:
     """Put a part into words. `output` names y, whose `mean` was taken away before fitting."""
     varying = sorted({f.base.column or 0 for f in part.factors if f.base.recipe.is_envelope})
+    fluctuation = 0.0
     if part.has_mean:
         varying = part.columns
     sweeps = {column: part.sweep(column) for column in varying or [0]}
     if part.has_mean:
         profiles = {column: part.mean(at) + mean for column, at in sweeps.items()}
         sentence = _baseline(part, axes, output, profiles)
+        if fluctuation := _fluctuation(part, axes):
+            manner = "roughly" if part.is_rough else "smoothly"
+            size = spelled(fluctuation)
+            sentence += f" About that it varies {manner}, with a standard deviation of {size}."
     else:
         scale = _scale(part)
         profiles = {column: scale * part.envelope(at) for column, at in sweeps.items()}
@@ -64,7 +72,19 @@ def described(part: Part, axes: tuple[Axis, ...], output: str, mean: float) -> C
         tuple(place for column in part.columns for place, _ in _changes(part, column)),
         float(profile[0]),
         float(profile[-1]),
+        fluctuation,
     )
+
+
+def _fluctuation(part: Part, axes: tuple[Axis, ...]) -> float:
+    lengths = [part.parameter(factor, "lengthscale") or np.inf for factor in part.factors]
+    if len(part.columns) != 1 or _changes(part, part.columns[0]):
+        return 0.0
+    if not part.is_rough and min(lengths) > axes[part.columns[0]].span / 5:
+        return 0.0
+    x = part.given.x[:, part.columns[0]]
+    design = np.vander((x - x.mean()) / x.std(), 3)
+    return float(np.std(part.fitted - design @ np.linalg.lstsq(design, part.fitted)[0]))
 
 
 def _scale(part: Part) -> float:
@@ -186,8 +206,7 @@ def _baseline(
         noun = "A baseline that changes"
     elif not others and " and " not in phrase(profile, axes[column]):
         straight = np.abs(np.diff(profile, 2)).max() * len(profile) ** 2 <= 1e-3 * size
-        rough = any(factor.base.name == "OrnsteinUhlenbeck" for factor in part.factors)
-        shape = "linear" if straight else "uneven" if rough else "curved"
+        shape = "linear" if straight else "uneven" if part.is_rough else "curved"
         noun = f"A {'rising' if profile[-1] > profile[0] else 'falling'}, {shape} trend"
         unit, length = axes[column].unit(axes[column].span / 3)
         slope = abs(profile[-1] - profile[0]) / axes[column].span * length

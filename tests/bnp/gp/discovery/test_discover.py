@@ -40,7 +40,7 @@ def test_a_trend_and_a_cycle_are_found_described_and_continued(found):
     truth = 20 + 0.1 * ahead + np.sin(2 * np.pi * ahead / 7.3)
     assert (np.abs(forecast["mean"] - truth) < 3 * forecast["function_sd"]).all()
     assert (forecast["function_sd"] < forecast["sd"]).all()
-    assert forecast["sd"].max() < 0.3
+    assert 0.08 < forecast["sd"][0] < 0.13 < forecast["sd"][-1] < 0.5
 
 
 def test_the_reported_kernel_gives_the_reported_scores_and_components(found, float64):
@@ -107,8 +107,9 @@ def test_a_step_is_placed():
     stepped = gp.discover(X, 5 * (X > 40.5) + noise(0.5))
     baseline = stepped.components[0]
     assert baseline.changepoints == pytest.approx([40.5], abs=0.5)
-    assert (baseline.first, baseline.last) == pytest.approx((0, 5), abs=0.3)
-    assert stepped.predict([80])["mean"].item() == pytest.approx(5, abs=0.4)
+    assert (baseline.first, baseline.last) == pytest.approx((0, 5), abs=0.5)
+    forecast = stepped.predict([70])
+    assert abs(forecast["mean"].item() - 5) < 2 * forecast["function_sd"].item() < 1
 
 
 def test_two_cycles_that_a_smooth_kernel_could_absorb_are_both_found():

@@ -38,7 +38,7 @@ def prior_matrices(name, rng, size, pinned):
 
 
 def log_likelihoods(covariances):
-    covariances = covariances + NOISE_FLOOR * np.eye(6)
+    covariances = covariances + NOISE_FLOOR * np.eye(6) + 1  # The level has unit variance.
     return -0.5 * (np.linalg.slogdet(covariances)[1] + np.linalg.solve(covariances, Y) @ Y)
 
 
