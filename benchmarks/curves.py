@@ -34,6 +34,7 @@ ABCD = {
 LIKE_GPY = {
     "bases": "linear,periodic,rbf",
     "changepoints": False,
+    "level": False,
     "depth": 4,
     "most_kernels": 5,
     "restarts": 3,

@@ -1,4 +1,4 @@
-"""The manual's examples run: Python blocks in order, and the `bnp` lines of `sh` blocks."""
+"""The manual's examples run: Python blocks in order, and then the `bnp` lines of `sh` blocks."""
 
 import re
 import shlex
@@ -26,7 +26,7 @@ def test_examples_run_and_links_lead_somewhere(page, tmp_path):
         if line.startswith("bnp ")
     ]
     if script := "\n".join(blocks(page, "python")):
-        jobs.append([sys.executable, "-c", script])
+        jobs.insert(0, [sys.executable, "-c", script])
     for job in jobs:
         done = subprocess.run(job, cwd=tmp_path, capture_output=True, text=True, timeout=600)
         assert done.returncode == 0, done.stderr

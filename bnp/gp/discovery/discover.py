@@ -37,6 +37,7 @@ class CurveSettings(Configurable):
     method: Literal["search", "mcmc", "nuts"] = setting("search", "what forecasts average over")
     bases: tuple[str, ...] | None = setting(None, "base kernels; by default six, and plugins'")
     changepoints: bool = setting(True, "whether expressions may have changepoints")
+    level: bool = setting(True, "whether y's level is unknown, or else taken to be its mean")
     structure: str | None = setting(None, "an expression to fit in place of a search")
     depth: int = setting(8, "the most rounds of search", ge=1, le=30)
     restarts: int = setting(3, "starts for each new base kernel", ge=1, le=50)
@@ -85,7 +86,7 @@ def discover(x: Any, y: Any, *, seed: int = 0, **settings: Any) -> Discovery:
         given = trees.from_kernel(structure, library.base)
         if not trees.is_noisy(given):
             given = trees.from_kernel(structure + White(0.1), library.base)
-    evidence = Evidence(library.recipes, points, (values - values.mean()) / sd, level=1.0)
+    evidence = Evidence(library.recipes, points, (values - values.mean()) / sd, float(chosen.level))
     if structure is None:
         fits = Search(grammar, evidence, chosen.restarts, rng).run(chosen.depth)
     else:
@@ -104,7 +105,10 @@ def discover(x: Any, y: Any, *, seed: int = 0, **settings: Any) -> Discovery:
         more = "draws" if weighed.doubts else "restarts"
         notes.append(f"Not converged: {'; '.join(doubts)}. Try more {more}.")
 
-    members = [(weight, trees.Node("+", (tree, level))) for weight, tree in weighed.members]
+    members = [
+        (weight, trees.Node("+", (tree, level)) if chosen.level else tree)
+        for weight, tree in weighed.members
+    ]
     return Discovery(
         axes=axes,
         output=str(getattr(y, "name", None) or "y"),

@@ -14,13 +14,11 @@ from bnp.gp.expressions import CLOSED_UNDER_PRODUCTS
 def neighbours(tree: Node, grammar: Grammar, unexplained: float) -> list[Node]:
     """Every edit, once. `unexplained` is the log variance that `tree` leaves over."""
     level = min(0.0, unexplained + 2)
-    return _distinct(
-        [*_edits(tree, grammar, level), *_added_cycles(tree, grammar, level)], tree, grammar
-    )
+    return _distinct([*_edits(tree, grammar, level), *_added_cycles(tree, grammar, level)], grammar)
 
 
 def with_another_cycle(tree: Node, grammar: Grammar, unexplained: float) -> list[Node]:
-    """Those of the `neighbours` that add a cycle or retune one.
+    """Those of the `neighbours` that add a cycle.
 
     One drifting cycle can pass for two steady ones, so it comes only beside a smooth background.
     """
@@ -29,15 +27,15 @@ def with_another_cycle(tree: Node, grammar: Grammar, unexplained: float) -> list
         return any(node.base.name == "RBF" for node in trees.holders(expression))
 
     added = _added_cycles(tree, grammar, min(0.0, unexplained + 1))
-    return _distinct((new for new in added if drifts(new) == drifts(tree)), tree, grammar)
+    return _distinct((new for new in added if drifts(new) == drifts(tree)), grammar)
 
 
-def _distinct(candidates: Iterable[Node], tree: Node, grammar: Grammar) -> list[Node]:
+def _distinct(candidates: Iterable[Node], grammar: Grammar) -> list[Node]:
     found: dict[str, Node] = {}
     for candidate in map(trees.tidied, candidates):
         if grammar.allows(candidate) and not _simplifies(candidate) and not _beats(candidate):
             found.setdefault(_signature(candidate), candidate)
-    return [*found.values(), *_retuned(tree)]
+    return list(found.values())
 
 
 def _signature(tree: Node) -> str:
@@ -119,8 +117,8 @@ def _undistributed(node: Node) -> Iterator[Node]:
             yield _sum(_product(one, *factors), trees.scaled(rest, size))
 
 
-def _retuned(tree: Node) -> Iterator[Node]:
-    """A period's multiples are optima that no small step leads between.
+def retuned(tree: Node) -> Iterator[Node]:
+    """Each period at its multiples and fractions: optima that no small step leads between.
 
     A longer period needs a sharper pattern, and may make its harmonics' own terms needless.
     """
@@ -139,10 +137,10 @@ def _retuned(tree: Node) -> Iterator[Node]:
             changes = {"period": period, "lengthscale": lengthscale}
             u = node.base.with_values(node.u, changes)
             if np.isfinite(node.base.log_prior(u)):
-                retuned = trees.replaced(tree, path, node._replace(u=u))
-                yield retuned
-                kept = tuple(t for t in retuned.children if not _is_harmonic(t, period))
-                if tree.op == "+" and 1 < len(kept) < len(retuned.children):
+                changed = trees.replaced(tree, path, node._replace(u=u))
+                yield changed
+                kept = tuple(t for t in changed.children if not _is_harmonic(t, period))
+                if tree.op == "+" and 1 < len(kept) < len(changed.children):
                     yield trees.tidied(_sum(*kept))
 
 
@@ -154,9 +152,7 @@ def _is_harmonic(term: Node, period: float) -> bool:
 
 
 def _simplifies(tree: Node) -> bool:
-    """Whether a shorter expression gives the same kernels. A level is always there."""
-    if tree.op == "+" and any(c.op == "leaf" and c.base.name == "Constant" for c in tree.children):
-        return True
+    """Whether a shorter expression gives the same kernels."""
     for _, node in trees.walk(tree):
         bases = [child.base for child in node.children if child.op == "leaf"]
         names = [base.name for base in bases]

@@ -69,9 +69,10 @@ class Discovery:
     def kernel(self) -> Kernel:
         """That expression with its best parameters, for y minus its mean.
 
-        It includes the noise, and ends in a constant that stands for the unknown level.
+        It includes the noise, and ends in a constant if the level was unknown.
         """
-        return trees.to_kernel(self.best, self.y.var()) + Constant(self.y.var())
+        kernel = trees.to_kernel(self.best, self.y.var())
+        return kernel + Constant(self.y.var()) if json.loads(self.settings)["level"] else kernel
 
     @property
     def posterior(self) -> xr.Dataset:
@@ -196,7 +197,13 @@ class Discovery:
                 "Bands hold 95%: of new observations at the top, and of each component below.",
                 self.plot(forecast["x"].values if len(self.axes) == 1 else None),
             )
-        return new_result("curve", groups | self.groups, findings=json.dumps(self.as_data()))
+        return new_result(
+            "curve",
+            groups | self.groups,
+            findings=json.dumps(self.as_data()),
+            settings=self.settings,
+            seed=str(self.seed),
+        )
 
     @classmethod
     @double_precision()

@@ -11,7 +11,7 @@ from bnp.errors import NumericalError
 from bnp.gp.discovery import trees
 from bnp.gp.discovery.evidence import Evidence, Fit
 from bnp.gp.discovery.grammar import Grammar
-from bnp.gp.discovery.moves import neighbours, with_another_cycle
+from bnp.gp.discovery.moves import neighbours, retuned, with_another_cycle
 from bnp.gp.discovery.starts import Starts, blind_start
 from bnp.gp.discovery.subsets import subset
 from bnp.gp.discovery.trees import Node
@@ -35,6 +35,7 @@ def cost(fit: Fit, n: int) -> float:
 
     As in the corrected AIC, the charge for parameters grows without limit as they near n. A
     period that repeats c times is one of about c that could be told apart, and costs log(c / 2).
+    One seen under about three times costs 4, because smooth wandering often looks like that.
     """
     summands = fit.tree.children if fit.tree.op == "+" else ()
     # Where an added line crosses zero says nothing that the level does not.
@@ -43,7 +44,7 @@ def cost(fit: Fit, n: int) -> float:
     correction = n / (n - size - 1) if n > size + 1 else np.inf
     cycles = [node for node in trees.holders(fit.tree) if node.base.repeats]
     repeats = [node.base.scales.span.max() / node.base.value(node.u, "period") for node in cycles]
-    charges = trees.n_leaves(fit.tree) + sum(math.log(max(c / 2, 1)) for c in repeats)
+    charges = trees.n_leaves(fit.tree) + sum(math.log(c / 2) if c >= 2.9 else 4.0 for c in repeats)
     return fit.loss + correction * size / 2 * math.log(n) + charges
 
 
@@ -130,8 +131,10 @@ class Search:
             return [fit for fit in fits if np.isfinite(self._cost(fit))]
 
         few = self._subset(_HEAT_POINTS)
+        # A retuned period unsettles every other parameter, so one step says little about it.
+        byes = [Fit(tree, np.inf, False) for tree in retuned(parent.tree)]
         fits = heat(few, fits, 2)
-        fits = heat(few, fits[: max(16, len(fits) // 7)], 5)
+        fits = heat(few, fits[: max(16, len(fits) // 7)] + byes, 5)
         semifinal = self._subset(_SEMIFINAL_POINTS)
         fits = heat(semifinal, _one_of_each(fits)[: 8 if moves is neighbours else 3], 4)
         finalists = 1 if moves is not neighbours else 3 if semifinal is everything else 2
