@@ -19,6 +19,8 @@ from bnp.io.sheet import SEPARATORS, Sheet, TextFile, plain_name
 _NUMBER = re.compile(
     r"[-+−]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?|\d\d?:[\d:.]+", re.IGNORECASE
 )
+# Meant as a number, so its column counts as one and the cell's fault is named.
+_DRESSED_NUMBER = re.compile(r"[-+−($€£]*\d[\d.,'\s]*[-%)$€£]?")
 _SURVEYED = 200
 
 
@@ -149,20 +151,34 @@ def _matching(other: _Table, table: _Table, inputs: list[int]) -> list[int]:
     raise InputError(f"{other.path}: no column {', '.join(map(repr, wanted))}. {other.listing()}")
 
 
-def _is_value(cell: str) -> bool:
+def _is_plain_value(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell.strip()) or DATE.fullmatch(cell.strip()))
 
 
+def _is_value(cell: str) -> bool:
+    return _is_plain_value(cell) or bool(_DRESSED_NUMBER.fullmatch(cell.strip()))
+
+
+def _separator(file: TextFile, separators: str) -> str:
+    """One that no number holds, if it parts the rows; else that which leaves most in values."""
+    shares = {}
+    for separator in separators:
+        rows = [row for row in file.rows(separator, _SURVEYED) if "".join(row).strip()]
+        cells = [cell.strip() for row in rows for cell in row]
+        parted = sum(len(row) > 1 and any(map(_is_value, row[1:])) for row in rows)
+        if separator in ";\t|" and parted > len(rows) / 2:
+            return separator
+        if separator == " " and parted <= len(rows) / 2:
+            cells = []
+        in_values = sum(len(cell) for cell in cells if _is_plain_value(cell))
+        shares[separator] = in_values / max(sum(map(len, cells)), 1)
+    return next(s for s in separators if shares[s] >= 0.8 * max(shares.values()))
+
+
 def _open(path: Path, separators: str) -> _Table:
-    """The separator is the one that leaves most text in numbers and dates, and so on from there."""
+    """Data starts at the first row of values; a header is the nearest row of words above it."""
     file = TextFile(path)
-
-    def share_in_values(separator: str) -> float:
-        cells = [cell.strip() for row in file.rows(separator, _SURVEYED) for cell in row]
-        return sum(len(cell) for cell in cells if _is_value(cell)) / max(sum(map(len, cells)), 1)
-
-    shares = {separator: share_in_values(separator) for separator in separators}
-    separator = next(s for s in separators if shares[s] >= 0.8 * max(shares.values()))
+    separator = _separator(file, separators)
     rows = file.rows(separator, _SURVEYED)
     filled = [row for row in rows if any(map(_is_value, row))]
     if not filled:
@@ -186,7 +202,7 @@ def _open(path: Path, separators: str) -> _Table:
         above, header = headers[-1] + 1, rows[headers[-1]]
     else:
         # A first row with a slip in it is still data, and will be named as faulty.
-        while first and len(rows[first - 1]) == width and _is_value(rows[first - 1][0]):
+        while first and len(rows[first - 1]) == width and any(map(_is_value, rows[first - 1])):
             first -= 1
         used = np.flatnonzero(~empty.all(axis=0)).max() + 1
         above, header = first, [str(i + 1) if i < used else "" for i in range(width)]

@@ -146,11 +146,14 @@ class TextFile:
 
     def __init__(self, path: Path) -> None:
         try:
-            decoded = from_bytes(
+            readings = from_bytes(
                 path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1
-            ).best()
+            )
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}.") from None
+        # Text that is valid UTF-8 is that, however odd its characters look.
+        as_utf8 = (reading for reading in readings if "utf_8" in reading.could_be_from_charset)
+        decoded = next(as_utf8, readings.best())
         self.path, self._text = path, str(decoded)
         if decoded is None or "\0" in self._text:
             raise InputError(f"{path} is not a text table. Save it as CSV, in UTF-8.")

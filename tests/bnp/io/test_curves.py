@@ -80,6 +80,10 @@ def test_an_ambiguous_order_is_asked_for_and_a_second_file_inherits_it(file):
     assert read_curve(clear, at=unclear).at["d"].iloc[1] == pd.Timestamp("2024-03-01")
 
 
+def test_utf8_with_few_special_characters_is_not_taken_for_windows_text(file):
+    assert read_curve(file("x,y\n1,−3.5\n2,4\n")).y.tolist() == [-3.5, 4]
+
+
 def test_columns_are_chosen_by_name_or_position(file):
     path = file("a,b,c\n1,2,3\n4,5,\n")
     for x, y in ((["a", "B"], "c"), ("1,2", "3")):
@@ -107,6 +111,9 @@ def test_new_inputs_come_with_or_without_header_and_outputs(file, text):
         ("x,y\n1,2\n2,lots\n3,4\n", "row 3, column 'y': 'lots' is not a number"),
         ("x,y\n1,lots\n2,3\n3,4\n", "row 2, column 'y'"),
         ("1,lots\n2,3\n3,4\n", "row 1, column '2'"),
+        ("about 1,2\n2,3\n3,4\n", "row 1, column '1'"),
+        ("1.949,5;112,5\n1.950,5;118,0\n", "'1.949,5' is not a number"),
+        ('day,sales,id\n1,"1,200.5",7\n2,"1,300.5",8\n', "not clear which"),
         ("x,y\n1,2\n,3\n3,4\n", "row 3, column 'x': a value is needed"),
         ("x,y\n1,2\n2,3,4\n3,4\n", "row 3: 3 cells"),
         ("x,y\n1,2\n2,3\nTotal,5\n", "row 4, column 'x'"),
