@@ -54,7 +54,14 @@ def parse(text: str) -> Kernel:
         if len(text) > _LONGEST:
             raise ValueError(f"it is longer than {_LONGEST:,} characters")
         return _kernel(ast.parse(" ".join(text.split()), mode="eval").body)
-    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError) as error:
+    except (
+        SyntaxError,
+        ValueError,
+        TypeError,
+        OverflowError,
+        RecursionError,
+        MemoryError,
+    ) as error:
         reason = error.msg if isinstance(error, SyntaxError) else str(error).rstrip(".")
         raise InputError(f"{text[:200]!r} is not a kernel expression: {reason}.") from None
 

@@ -34,7 +34,7 @@ def cholesky(covariance: Matrix) -> Matrix:
 def inverse_from_factor(factor: Matrix) -> Matrix:
     """(L Lᵀ)⁻¹ for one matrix, by halves: a third of the work of solving against the identity."""
     half = len(factor) // 2
-    if half < 64:
+    if half < 36:
         return cho_solve((factor, True), jnp.eye(len(factor), dtype=factor.dtype))
     corner, below = factor[:half, :half], factor[half:, :half]
     regression = solve_triangular(corner, below.T, lower=True, trans=1)

@@ -11,9 +11,7 @@ _OVERSAMPLING = 8
 def scales_of(x: np.ndarray, y: np.ndarray) -> Scales:
     """The `Scales` of inputs (n, d), each of which takes at least two values, and outputs (n,)."""
     span = np.ptp(x, axis=0)
-    # Irregular inputs resolve detail below their median gap, but near-repeats resolve little.
-    gaps = [np.diff(np.unique(column)) for column in x.T]
-    spacing = np.array([max(np.quantile(gap, 0.25), gap.mean() / 20) for gap in gaps])
+    spacing = np.array([_spacing(np.diff(np.unique(column))) for column in x.T])
     trend = np.column_stack([np.ones(len(x)), (x - x.mean(axis=0)) / span])
     residual = y - trend @ np.linalg.lstsq(trend, y)[0]
     periods = []
@@ -25,6 +23,23 @@ def scales_of(x: np.ndarray, y: np.ndarray) -> Scales:
         # A pattern's strongest component may be its second harmonic.
         periods.append(np.r_[strongest, tilted, 2 * strongest[0]])
     return Scales(x.min(axis=0), span, spacing, np.column_stack(periods))
+
+
+def _spacing(gaps: np.ndarray) -> float:
+    """About the lower quartile of the gaps: irregular inputs resolve more than their median's.
+
+    Small bunches that stand far apart resolve no more than their centres, and count as repeats.
+    """
+    ordered = np.sort(gaps)
+    jumps = np.flatnonzero(ordered[1:] > 8 * ordered[:-1]) + 1
+    bunches = len(gaps) - jumps
+    widths = np.cumsum(ordered)[jumps - 1] / bunches
+    bunched = jumps[(bunches >= max(8, len(gaps) / 10)) & (8 * widths < ordered[jumps])]
+    ordered = ordered[bunched.max(initial=0) :]
+    quartile = ordered[len(ordered) // 4]
+    # Months differ in length, and their mean is the step that a year is a multiple of.
+    alike = ordered[np.abs(ordered / quartile - 1) < 0.12]
+    return float(max(alike.mean(), gaps.mean() / 200, gaps.sum() / 1e6))
 
 
 def periodogram(

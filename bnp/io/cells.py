@@ -12,6 +12,7 @@ from bnp.io.sheet import Sheet
 MISSING = frozenset(("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"))
 _DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+(e[+-]?\d+)?", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_DOTTED_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}\.\d{3}")
 _WHOLE = re.compile(r"(-?\d+)[.,]0+")
 
 
@@ -117,9 +118,19 @@ def _number_parser(texts: list[str]) -> Callable[[str], float]:
         _DECIMAL_COMMA.fullmatch(text) and not _THOUSANDS.fullmatch(text) for text in texts
     )
 
+    # 1.004 beside 980, with no other kind of decimal, is how much of Europe writes a thousand.
+    dots_may_group = any(re.fullmatch(r"[+-]?[1-9]\d\d", text) for text in texts) and all(
+        _DOTTED_THOUSANDS.fullmatch(text) for text in texts if "." in text
+    )
+
     def parse(text: str) -> float:
         if text.casefold() in MISSING:
             return np.nan
+        if dots_may_group and "." in text:
+            raise ValueError(
+                f"the point in {text!r} could mark decimals or thousands. Write this column with "
+                "no thousands separator, or with decimals in every row."
+            )
         spelled = text.replace("−", "-")
         if _DECIMAL_COMMA.fullmatch(spelled):
             if has_points or not has_decimal_commas:

@@ -1,27 +1,18 @@
-"""Read x and y from a table whose header, if it has one, we cannot know in advance."""
+"""Choose and read the x and y of a curve, and the x of a second table."""
 
 import os
-import re
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from bnp.errors import InputError
-from bnp.io.cells import MISSING, read_column
-from bnp.io.dates import DATE, holds_dates, read_dates
+from bnp.io.cells import read_column
+from bnp.io.dates import holds_dates, packed_format, read_dates
+from bnp.io.layout import Layout, find_layout
 from bnp.io.schema import Column
-from bnp.io.sheet import SEPARATORS, Sheet, TextFile, plain_name
-
-_NUMBER = re.compile(
-    r"[-+−]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?|\d\d?:[\d:.]+", re.IGNORECASE
-)
-# Meant as a number, so its column counts as one and the cell's fault is named.
-_DRESSED_NUMBER = re.compile(r"[-+−($€£]*\d[\d.,'\s]*[-%)$€£]?")
-_SURVEYED = 200
+from bnp.io.sheet import SEPARATORS
 
 
 class CurveTable(NamedTuple):
@@ -30,42 +21,6 @@ class CurveTable(NamedTuple):
     x: pd.DataFrame
     y: pd.Series
     at: pd.DataFrame | None
-
-
-class _Table(NamedTuple):
-    path: Path
-    cells: pd.DataFrame
-    names: list[str]
-    headed: bool
-    numeric: list[int]
-    separator: str
-
-    def find(self, name: str) -> list[int]:
-        exact = [i for i, own in enumerate(self.names) if own == name.strip()]
-        return exact or [
-            i for i, own in enumerate(self.names) if plain_name(own) == plain_name(name)
-        ]
-
-    def position(self, name: str) -> int:
-        found = self.find(name)
-        if not found and name.isdecimal() and 1 <= int(name) <= len(self.names):
-            return int(name) - 1
-        if len(found) != 1:
-            problem = "more than one column" if found else "no column"
-            raise InputError(f"{self.path}: {problem} {name!r}. {self.listing()}")
-        return found[0]
-
-    def listing(self) -> str:
-        names = ", ".join(filter(None, self.names))[:400]
-        return (
-            f"The columns are: {names}."
-            if self.headed
-            else f"With no header, its columns are {names}."
-        )
-
-    def sheet(self, position: int) -> Sheet:
-        cells = self.cells.iloc[:, [position]].set_axis(["value"], axis=1)
-        return Sheet(cells, str(self.path), {"value": self.names[position]})
 
 
 def read_curve(
@@ -84,19 +39,22 @@ def read_curve(
             positions, or else as its only columns.
         day_first: Whether 01/02/2024 is in February. It is needed only if no date settles that.
     """
-    table = _open(Path(path), SEPARATORS)
+    table = find_layout(Path(path), SEPARATORS)
     inputs, output = _choose(table, [x] if isinstance(x, str) else list(x or []), y)
     names = [table.names[i] if table.headed and table.names[i] else "x" for i in inputs]
     if len(set(names)) < len(names):
         names = [f"x{number}" for number in range(1, len(names) + 1)]
+    formats = [packed_format(table.cells.iloc[:, position]) for position in inputs]
     dated = [holds_dates(table.cells.iloc[:, position]) for position in inputs]
 
-    def read_inputs(source: _Table, positions: list[int]) -> pd.DataFrame:
+    def read_inputs(source: Layout, positions: list[int]) -> pd.DataFrame:
         nonlocal day_first
         columns = {}
-        for name, position, is_date in zip(names, positions, dated, strict=True):
+        for name, position, is_date, form in zip(names, positions, dated, formats, strict=True):
             if is_date:
-                columns[name], day_first = read_dates(source.sheet(position), "value", day_first)
+                columns[name], day_first = read_dates(
+                    source.sheet(position), "value", day_first, form
+                )
             else:
                 columns[name] = read_column(source.sheet(position), "value", Column("value"))
         return pd.DataFrame(columns)
@@ -106,16 +64,19 @@ def read_curve(
     values = values.rename(table.names[output] if table.headed else "y")
     if at is None:
         return CurveTable(points, values, None)
-    other = _open(Path(at), table.separator + SEPARATORS)
+    other = find_layout(Path(at), table.separator + SEPARATORS)
     return CurveTable(points, values, read_inputs(other, _matching(other, table, inputs)))
 
 
-def _choose(table: _Table, x: list[str], y: str | None) -> tuple[list[int], int]:
+def _choose(table: Layout, x: list[str], y: str | None) -> tuple[list[int], int]:
     if len(x) == 1 and not table.find(x[0]):
         x = x[0].split(",")
     inputs = [table.position(name) for name in x]
-    outputs = [table.position(y)] if y else [i for i in table.find("y") if i not in inputs]
+    # A capital Y with no X beside it is as likely a year.
+    called_y = table.find("y") if table.find("x") or "y" in table.names else []
+    outputs = [table.position(y)] if y else [i for i in called_y if i not in inputs]
     inputs = inputs or [i for i in table.find("x") if i not in outputs]
+    guessed = not inputs
     left = [i for i in table.numeric if i not in inputs + outputs]
     if len(left) > (not inputs) + (not outputs):
         left = [i for i in left if table.names[i]]  # A column of row numbers has no header.
@@ -134,12 +95,20 @@ def _choose(table: _Table, x: list[str], y: str | None) -> tuple[list[int], int]
             f"{table.path}: {trouble}. {table.listing()} Name them with --x and --y (in Python, "
             "x= and y=)."
         )
+    if guessed and table.cells.iloc[:, inputs[0]].duplicated().any():
+        for other, name in enumerate(table.names):
+            if name and other not in inputs + outputs and table.cells.iloc[:, other].nunique() > 1:
+                x_name = table.names[inputs[0]]
+                raise InputError(
+                    f"{table.path}: {x_name!r} repeats, and {name!r} may be what tells those rows "
+                    f"apart. Join the two into one date, keep one series, or say --x {x_name}."
+                )
     if len({*inputs, *outputs}) <= len(inputs):
         raise InputError(f"{table.path}: one column is named twice among x and y.")
     return inputs, outputs[0]
 
 
-def _matching(other: _Table, table: _Table, inputs: list[int]) -> list[int]:
+def _matching(other: Layout, table: Layout, inputs: list[int]) -> list[int]:
     """The columns of `other` that hold the inputs of `table`."""
     wanted = [table.names[i] if table.headed else "x" for i in inputs]
     if other.headed and len(set(wanted)) == len(wanted) and all(map(other.find, wanted)):
@@ -149,63 +118,3 @@ def _matching(other: _Table, table: _Table, inputs: list[int]) -> list[int]:
     if len(other.numeric) == len(inputs) and (len(inputs) == 1 or not other.headed):
         return other.numeric
     raise InputError(f"{other.path}: no column {', '.join(map(repr, wanted))}. {other.listing()}")
-
-
-def _is_plain_value(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell.strip()) or DATE.fullmatch(cell.strip()))
-
-
-def _is_value(cell: str) -> bool:
-    return _is_plain_value(cell) or bool(_DRESSED_NUMBER.fullmatch(cell.strip()))
-
-
-def _separator(file: TextFile, separators: str) -> str:
-    """One that no number holds, if it parts the rows; else that which leaves most in values."""
-    shares = {}
-    for separator in separators:
-        rows = [row for row in file.rows(separator, _SURVEYED) if "".join(row).strip()]
-        cells = [cell.strip() for row in rows for cell in row]
-        parted = sum(len(row) > 1 and any(map(_is_value, row[1:])) for row in rows)
-        if separator in ";\t|" and parted > len(rows) / 2:
-            return separator
-        if separator == " " and parted <= len(rows) / 2:
-            cells = []
-        in_values = sum(len(cell) for cell in cells if _is_plain_value(cell))
-        shares[separator] = in_values / max(sum(map(len, cells)), 1)
-    return next(s for s in separators if shares[s] >= 0.8 * max(shares.values()))
-
-
-def _open(path: Path, separators: str) -> _Table:
-    """Data starts at the first row of values; a header is the nearest row of words above it."""
-    file = TextFile(path)
-    separator = _separator(file, separators)
-    rows = file.rows(separator, _SURVEYED)
-    filled = [row for row in rows if any(map(_is_value, row))]
-    if not filled:
-        raise InputError(f"{path}: there are no rows of numbers or dates.")
-    width = Counter(map(len, filled)).most_common(1)[0][0]
-    filled = [row for row in filled if len(row) == width]
-    values = np.array([[_is_value(cell) for cell in row] for row in filled])
-    empty = np.array([[cell.strip().casefold() in MISSING for cell in row] for row in filled])
-    numeric = np.flatnonzero(values.sum(axis=0) >= np.maximum((~empty).sum(axis=0) / 2, 1)).tolist()
-    first = rows.index(filled[np.argmax((values | empty)[:, numeric].all(axis=1))])
-
-    def spans(row: list[str]) -> bool:
-        return bool(numeric) and len(row) > numeric[-1] and bool(row[numeric[-1]].strip())
-
-    headers = [
-        number
-        for number, row in enumerate(rows[:first])
-        if spans(row) and not any(_is_value(row[i]) for i in numeric)
-    ]
-    if headers:
-        above, header = headers[-1] + 1, rows[headers[-1]]
-    else:
-        # A first row with a slip in it is still data, and will be named as faulty.
-        while first and len(rows[first - 1]) == width and any(map(_is_value, rows[first - 1])):
-            first -= 1
-        used = np.flatnonzero(~empty.all(axis=0)).max() + 1
-        above, header = first, [str(i + 1) if i < used else "" for i in range(width)]
-    cells = file.body(separator, header, above)
-    names = [name.strip() for name in cells.columns]
-    return _Table(path, cells, names, bool(headers), numeric, separator)

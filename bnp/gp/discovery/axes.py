@@ -20,6 +20,7 @@ class Axis:
     name: str
     origin: pd.Timestamp | None
     span: float
+    is_duration: bool = False
 
     def labels(self, numbers: np.ndarray) -> np.ndarray:
         """Values of this input, as the user would give them."""
@@ -31,21 +32,21 @@ class Axis:
     def place(self, number: float) -> str:
         """A value in words, to about a thousandth of the range."""
         if self.origin is None:
-            return f"{self.name} = {spelled(number, self.span / 10)}"
+            return f"{self.name} = {spelled(number, self.span / 10)}" + " s" * self.is_duration
         unit = "D" if self.span > 30 else "m" if self.span > 0.05 else "ms"
         return np.datetime_as_string(self.labels(np.array(number)), unit).replace("T", " ")  # type: ignore[call-overload]
 
     def unit(self, length: float) -> tuple[str, float]:
         """The unit that suits a length, and its size."""
-        if self.origin is None:
+        if self.origin is None and not self.is_duration:
             return f"unit of {self.name}", 1.0
-        return next(
-            ((u, size) for u, size in _UNITS.items() if length > 0.95 * size), ("second", 1 / _DAY)
-        )
+        sizes = {unit: days * (_DAY if self.is_duration else 1) for unit, days in _UNITS.items()}
+        unit = next((unit for unit, size in sizes.items() if length > 0.95 * size), "second")
+        return unit, sizes[unit]
 
     def length(self, length: float) -> str:
         """A length in words."""
-        if self.origin is None:
+        if self.origin is None and not self.is_duration:
             return f"{spelled(length)} in {self.name}"
         unit, size = self.unit(length)
         return f"{spelled(length / size)} {unit}s"
@@ -67,7 +68,7 @@ def axes_of(x: Any) -> tuple[tuple[Axis, ...], np.ndarray]:
     for name, column in _columns(x, "x").items():
         origin = pd.DatetimeIndex(column).min() if is_timestamps(column) else None
         numbers.append(_numbers(column, name, origin))
-        axes.append(Axis(name, origin, float(np.ptp(numbers[-1]))))
+        axes.append(Axis(name, origin, float(np.ptp(numbers[-1])), column.dtype.kind == "m"))
     return tuple(axes), np.column_stack(numbers)
 
 
@@ -75,10 +76,14 @@ def numbers_on(axes: tuple[Axis, ...], at: Any) -> np.ndarray:
     """Further inputs as numbers. A table's columns are matched by name if it has those names."""
     names = [axis.name for axis in axes]
     if isinstance(at, pd.DataFrame):
-        at = at.rename(columns=str)
-        if set(names) <= set(at.columns):
-            at = at[names]
-        elif len(axes) > 1 and set(names) & set(at.columns):
+        spellings = {str(own).casefold(): own for own in at.columns} | {
+            str(c): c for c in at.columns
+        }
+        matched = [spellings.get(name, spellings.get(name.casefold())) for name in names]
+        both_named = names[0] != "x[0]" and isinstance(at.columns[0], str)
+        if None not in matched:
+            at = at[matched]
+        elif len(axes) > 1 and both_named:
             raise InputError(f"The new inputs need the columns {', '.join(names)}.")
     columns = list(_columns(at, "at").values())
     if len(columns) != len(axes):
@@ -98,6 +103,8 @@ def _numbers(column: pd.Series, name: str, origin: pd.Timestamp | None) -> np.nd
 
 
 def _columns(x: Any, fallback: str) -> dict[str, pd.Series]:
+    if np.ma.is_masked(x):
+        raise InputError(f"{fallback} has masked values. Leave those points out.")
     try:
         frame = pd.DataFrame(
             [x]

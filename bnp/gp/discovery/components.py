@@ -42,6 +42,39 @@ class Part:
         """Whether its functions have no derivative."""
         return any(factor.base.name in _ROUGH for factor in self.factors)
 
+    @property
+    def is_irregular(self) -> bool:
+        """Whether it has a kernel that is not stationary, and of whose shape nothing is known."""
+        return any(factor.base.recipe.role == "general" for factor in self.factors)
+
+    @cached_property
+    def main_factors(self) -> list[Factor]:
+        """The factors of those terms that make up much of it."""
+        if len(self.terms) == 1:
+            return self.factors
+        sizes = [self.given.mean([term], self.given.x).std() for term in self.terms]
+        main = [t for t, size in zip(self.terms, sizes, strict=True) if size >= 0.4 * max(sizes)]
+        return Part(self.given, self.kind, main).factors
+
+    @cached_property
+    def waves(self) -> list[float]:
+        """If a cycle is only a few of its higher harmonics, their periods, strongest first."""
+        if len(self.periods) != 1:
+            return []
+        (column, period), x = self.periods[0], self.given.x
+        step = min(factor.base.scales.spacing[0] for factor in self.factors if factor.base.repeats)
+        orders = np.arange(1, np.clip(period / step / 2, 1, 8) // 1 + 1)
+        turns = 2 * np.pi * (x[:, [column]] - x[0, column]) * orders / period
+        design = np.hstack([np.cos(turns), np.sin(turns)]) * self.envelope(x)[:, None]
+        weights = np.linalg.lstsq(design, self.fitted, rcond=1e-3)[0]
+        each = (design * weights).reshape(len(x), 2, -1).sum(axis=1)
+        shares = np.mean(each**2, axis=0) / np.mean(self.fitted**2)
+        strong = [i for i in np.argsort(-shares)[:3] if shares[i] > 0.03]
+        unexplained = np.mean((self.fitted - each[:, strong].sum(axis=1)) ** 2)
+        if 0 in strong or unexplained > 0.03 * np.mean(self.fitted**2):
+            return []
+        return [float(period / orders[i]) for i in strong]
+
     def parameter(self, factor: Factor, name: str) -> float | None:
         """A factor's parameter, if it has one of that name that is one number."""
         return _parameter(self.given, factor, name)
@@ -104,11 +137,14 @@ def parts_of(given: Conditioned) -> list[Part]:
     parts.sort(key=lambda part: -part.fitted.std())
     first = Part(given, "trend", baseline, has_mean=True)
     if not first.factors:
-        trends = [part for part in parts if part.kind != "cycle" and _is_monotone(part)]
         first = Part(given, "level", baseline, has_mean=True)
-        if trends:
-            first = Part(given, "trend", baseline + trends[0].terms, has_mean=True)
-            parts = [part for part in parts if part is not trends[0]]
+    for part in parts:
+        # A larger function that goes one way, or turns once, is what a reader calls the trend.
+        if part.kind != "cycle" and part.fitted.std() > first.fitted.std():
+            joined = Part(given, "trend", baseline + part.terms, has_mean=True)
+            if _turns_at_most_once(joined):
+                first, parts = joined, [other for other in parts if other is not part]
+                break
     return [first, *parts, Part(given, "noise", given.noise)]
 
 
@@ -142,10 +178,11 @@ def _all_alike(a: tuple, b: list[float]) -> bool:
     return len(a) == len(b) and all(map(_alike, a, b))
 
 
-def _is_monotone(part: Part) -> bool:
-    """Whether nine tenths of its ups and downs, seen in 20 stretches, go one way."""
-    if len(part.columns) != 1:
+def _turns_at_most_once(part: Part) -> bool:
+    """Whether, seen in 20 stretches, it is little longer than the way through one extreme."""
+    if len(part.columns) != 1 or part.is_irregular:
         return False
-    mean = part.mean(part.sweep(part.columns[0]))
-    steps = np.diff([stretch.mean() for stretch in np.array_split(mean, 20)])
-    return bool(abs(steps.sum()) > 0.8 * np.abs(steps).sum())
+    sweep = part.mean(part.sweep(part.columns[0]))
+    means = np.array([stretch.mean() for stretch in np.array_split(sweep, 20)])
+    through = np.abs(means - means[0]) + np.abs(means - means[-1])
+    return bool(through.max() > 0.8 * np.abs(np.diff(means)).sum())

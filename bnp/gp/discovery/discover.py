@@ -176,7 +176,7 @@ def _checked(x: Any, y: Any) -> tuple[tuple[Axis, ...], np.ndarray, np.ndarray, 
         raise InputError(f"x has {len(points)} points, but y has the shape {np.shape(y)}.")
     if len(axes) > MOST_INPUTS:
         raise InputError(f"{len(axes)} inputs are more than the limit of {MOST_INPUTS}.")
-    missing = pd.isna(np.ravel(y))
+    missing = pd.isna(np.ravel(np.asarray(y))) | np.ravel(y.mask if np.ma.isMA(y) else False)
     values = as_numbers(np.where(missing, 0, np.ravel(y)), "y", None)[~missing, 0]
     points = points[~missing]
     if len(values) < 4:
@@ -188,7 +188,9 @@ def _checked(x: Any, y: Any) -> tuple[tuple[Axis, ...], np.ndarray, np.ndarray, 
             raise InputError(f"{name} does not vary, so there is no structure to find along it.")
         if np.abs(column).max() > 1e100 or np.ptp(column) < 1e-100:
             raise InputError(f"{name} is beyond 1e100 or varies by less than 1e-100. Rescale it.")
-    order = np.lexsort([values, *points.T[::-1]])
+    # Sorted by y, ties have one order however they came. Shuffled, subsets cannot depend on y.
+    order = np.random.default_rng(0).permutation(np.lexsort([values, *points.T[::-1]]))
+    order = order[np.lexsort(points[order].T[::-1])]
     notes = [f"{missing.sum():,} of {len(missing):,} points have no y, and were left out."]
     return axes, points[order], values[order], notes * bool(missing.any())
 

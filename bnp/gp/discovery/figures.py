@@ -93,5 +93,11 @@ def _dots(ax: Axes, x: np.ndarray, y: np.ndarray, colour: str) -> None:
 
 
 def _title(ax: Axes, text: str, output: str, weight: str = "normal") -> None:
-    ax.set_title(textwrap.fill(text, 105), loc="left", size=9.5, weight=weight, parse_math=False)
+    ax.set_title(
+        textwrap.fill(text, 100 if weight == "normal" else 85),
+        loc="left",
+        size=9.5,
+        weight=weight,
+        parse_math=False,
+    )
     ax.set_ylabel(textwrap.shorten(output, 24, placeholder="…"), parse_math=False)

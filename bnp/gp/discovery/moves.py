@@ -10,6 +10,9 @@ from bnp.gp.discovery.grammar import Grammar
 from bnp.gp.discovery.trees import Node, Path
 from bnp.gp.expressions import CLOSED_UNDER_PRODUCTS
 
+# Multiples of a period, each with a length scale to suit it.
+_RETUNINGS = ((1 / 3, 2), (1 / 2, 1), (1 / 2, 4), (2, 0.8), (3, 0.5), (4, 0.4))
+
 
 def neighbours(tree: Node, grammar: Grammar, unexplained: float) -> list[Node]:
     """Every edit, once. `unexplained` is the log variance that `tree` leaves over."""
@@ -125,15 +128,11 @@ def retuned(tree: Node) -> Iterator[Node]:
     for path, node in trees.walk(tree):
         if node.op != "leaf" or not node.base.repeats:
             continue
-        for ratio, lengthscale in (
-            (1 / 3, 2),
-            (1 / 2, 1),
-            (1 / 2, 4),
-            (2, 0.8),
-            (3, 0.5),
-            (4, 0.4),
-        ):
-            period = ratio * node.base.value(node.u, "period")
+        own = node.base.value(node.u, "period")
+        options = [(own * ratio, lengthscale) for ratio, lengthscale in _RETUNINGS]
+        if whole := unaliased_period(node):
+            options += [(whole, 0.15), (whole, 0.5)]
+        for period, lengthscale in options:
             changes = {"period": period, "lengthscale": lengthscale}
             u = node.base.with_values(node.u, changes)
             if np.isfinite(node.base.log_prior(u)):
@@ -142,6 +141,29 @@ def retuned(tree: Node) -> Iterator[Node]:
                 kept = tuple(t for t in changed.children if not _is_harmonic(t, period))
                 if tree.op == "+" and 1 < len(kept) < len(changed.children):
                     yield trees.tidied(_sum(*kept))
+
+
+def unaliased_period(cycle: Node) -> float | None:
+    """For a pattern too sharp for its sampling, the whole number of steps that it may stand for.
+
+    On a grid, a period of 12 / 5 steps visits the same phases as one of 12, in another order.
+    """
+    base = cycle.base
+    if base.name not in ("Cycle", "Periodic") or base.recipe.size != 3:
+        return None
+    step = float(base.scales.spacing[0])
+    steps, harmonics = (
+        base.value(cycle.u, "period") / step,
+        1 + 2 / base.value(cycle.u, "lengthscale"),
+    )
+    if 2 * harmonics < steps:
+        return None
+    for multiple in range(1, 13):
+        whole = round(multiple * steps)
+        # Over all the data, the two may drift apart by half a step.
+        if abs(multiple * steps / whole - 1) < 0.5 * step / base.scales.span[0]:
+            return whole * step if multiple > 1 and 2 * whole * step < base.scales.span[0] else None
+    return None
 
 
 def _is_harmonic(term: Node, period: float) -> bool:

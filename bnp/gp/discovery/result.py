@@ -155,7 +155,10 @@ class Discovery:
             "kernel": to_text(self.kernel),
             "periods": self.periods,
             "inputs": [axis.name for axis in self.axes],
-            "units": ["days" if axis.origin else "as given" for axis in self.axes],
+            "units": [
+                "days" if axis.origin else "seconds" if axis.is_duration else "as given"
+                for axis in self.axes
+            ],
             "output": self.output,
             "n_points": len(self.y),
             "components": [vars(component) for component in self.components],
@@ -218,9 +221,18 @@ class Discovery:
         texts = [members.attrs["best"], *members["kernel"].to_numpy()]
         best, *others = (trees.from_kernel(parse(text), library.base) for text in texts)
         weighted = list(zip(members["weight"].to_numpy(), others, strict=True))
-        ends = zip(findings["inputs"], data["origin"].values, data["extent"].values, strict=True)
+        ends = zip(
+            findings["inputs"],
+            data["origin"].values,
+            data["extent"].values,
+            findings["units"],
+            strict=True,
+        )
         return cls(
-            axes=tuple(Axis(n, pd.Timestamp(str(o)) if o else None, span) for n, o, span in ends),
+            axes=tuple(
+                Axis(n, pd.Timestamp(str(o)) if o else None, span, u == "seconds")
+                for n, o, span, u in ends
+            ),
             output=findings["output"],
             y=y,
             summary=tree["structures"].to_dataset(),

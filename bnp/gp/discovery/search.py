@@ -11,7 +11,7 @@ from bnp.errors import NumericalError
 from bnp.gp.discovery import trees
 from bnp.gp.discovery.evidence import Evidence, Fit
 from bnp.gp.discovery.grammar import Grammar
-from bnp.gp.discovery.moves import neighbours, retuned, with_another_cycle
+from bnp.gp.discovery.moves import neighbours, retuned, unaliased_period, with_another_cycle
 from bnp.gp.discovery.starts import Starts, blind_start
 from bnp.gp.discovery.subsets import subset
 from bnp.gp.discovery.trees import Node
@@ -36,6 +36,7 @@ def cost(fit: Fit, n: int) -> float:
     As in the corrected AIC, the charge for parameters grows without limit as they near n. A
     period that repeats c times is one of about c that could be told apart, and costs log(c / 2).
     One seen under about three times costs 4, because smooth wandering often looks like that.
+    One that may be an alias of a whole number of steps costs 6 more.
     """
     summands = fit.tree.children if fit.tree.op == "+" else ()
     # Where an added line crosses zero says nothing that the level does not.
@@ -45,6 +46,7 @@ def cost(fit: Fit, n: int) -> float:
     cycles = [node for node in trees.holders(fit.tree) if node.base.repeats]
     repeats = [node.base.scales.span.max() / node.base.value(node.u, "period") for node in cycles]
     charges = trees.n_leaves(fit.tree) + sum(math.log(c / 2) if c >= 2.9 else 4.0 for c in repeats)
+    charges += 6 * sum(unaliased_period(node) is not None for node in cycles)
     return fit.loss + correction * size / 2 * math.log(n) + charges
 
 

@@ -31,6 +31,12 @@ def file(tmp_path):
         "A title\n1.5,10\n2.5,20.25\n3.5,30\n",
         ",t,level\n0,1.5,10\n1,2.5,20.25\n2,3.5,30\n",
         "site,t,level\nNew York,1.5,10\nNew York,2.5,20.25\nNew York,3.5,30\n",
+        "# t level\n1.5 10\n2.5 20.25\n3.5 30\n",
+        '"t" "level"\n"1" 1.5 10\n"2" 2.5 20.25\n"3" 3.5 30\n',
+        ",0\n1.5,10\n2.5,20.25\n3.5,30\n",
+        "day,2024\n1.5,10\n2.5,20.25\n3.5,30\n",
+        "Y,M\n1.5,10\n2.5,20.25\n3.5,30\n",
+        "level,x\n[m],[s]\n10,1.5\n20.25,2.5\n30,3.5\n",
         "1.5,10,\n2.5,20.25,\n3.5,30,\n",
     ],
 )
@@ -49,6 +55,8 @@ def test_every_spelling_gives_the_same_numbers(file, text):
         "%m/%d/%Y",
         "%d.%m.%Y",
         "%Y%m%d",
+        "%Y%m%d00",
+        "%Y%m%d 00:00",
         "%d %b %Y",
         '"%B %d, %Y"',
         "%d-%b-%Y",
@@ -64,7 +72,16 @@ def test_every_spelling_gives_the_same_dates(file, form):
 
 @pytest.mark.parametrize(
     "cells",
-    ["2023-10 2024-01", "202310 202401", "2023Q4 2024Q1", "Oct-2023 Jan-2024", "10/2023 01/2024"],
+    [
+        "2023-10 2024-01",
+        "202310 202401",
+        "10.2023 01.2024",
+        "2023.10 2024.01",
+        "2023-Q4 2024-Q1",
+        "2023Q4 2024Q1",
+        "Oct-2023 Jan-2024",
+        "10/2023 01/2024",
+    ],
 )
 def test_months_and_quarters(file, cells):
     x, _, _ = read_curve(file("".join(f"{cell},1\n" for cell in cells.split())))
@@ -82,6 +99,13 @@ def test_an_ambiguous_order_is_asked_for_and_a_second_file_inherits_it(file):
 
 def test_utf8_with_few_special_characters_is_not_taken_for_windows_text(file):
     assert read_curve(file("x,y\n1,−3.5\n2,4\n")).y.tolist() == [-3.5, 4]
+
+
+def test_weeks_and_a_late_start(file):
+    weeks = read_curve(file("202351,1\n202352,2\n202401,3\n")).x["x"]
+    assert weeks.diff().dropna().dt.days.tolist() == [7, 7]
+    late = read_curve(file("".join(f"{i},{i if i > 250 else ''}\n" for i in range(1, 400)))).y
+    assert (len(late), late.count()) == (399, 149)
 
 
 def test_columns_are_chosen_by_name_or_position(file):
@@ -114,6 +138,10 @@ def test_new_inputs_come_with_or_without_header_and_outputs(file, text):
         ("about 1,2\n2,3\n3,4\n", "row 1, column '1'"),
         ("1.949,5;112,5\n1.950,5;118,0\n", "'1.949,5' is not a number"),
         ('day,sales,id\n1,"1,200.5",7\n2,"1,300.5",8\n', "not clear which"),
+        ("d;v\n1;980\n2;1.004\n", "row 3.*decimals or thousands"),
+        ("0,1\n0.5,3.1\n1.5,3.3\n", "header that pandas"),
+        ("Year,Month,Sales\n2020,Jan,1\n2020,Feb,2\n", "'Year' repeats, and 'Month'"),
+        ("".join(f"202305{day:02},1\n" for day in range(2, 20)) + "2023051,1\n", "row 19.*date"),
         ("x,y\n1,2\n,3\n3,4\n", "row 3, column 'x': a value is needed"),
         ("x,y\n1,2\n2,3,4\n3,4\n", "row 3: 3 cells"),
         ("x,y\n1,2\n2,3\nTotal,5\n", "row 4, column 'x'"),

@@ -92,6 +92,13 @@ def test_months_and_rounded_numbers_count_as_grids_and_jitter_does_not():
         assert (len(sample.pairs.same) <= 512) == shared
 
 
+def test_spacing_passes_over_near_repeats_but_not_over_working_hours():
+    days = 24.0 * np.arange(20)[:, None]
+    for within, spacing in (([0, 0.03], 23.97), (np.arange(8), 1)):
+        x = (days + within).reshape(-1, 1)
+        assert scales_of(x, np.sin(x[:, 0])).spacing == pytest.approx([spacing])
+
+
 def test_the_inverse_by_halves():
     root = np.random.default_rng(0).normal(size=(261, 300))
     matrix = root @ root.T
