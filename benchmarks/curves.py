@@ -108,37 +108,27 @@ def curve_gradient(folder: Path) -> None:
 
 
 def curve_forecasts(folder: Path) -> None:
-    """The last tenth of seven series from the rest, by the default and by MCMC."""
-    header(
-        "Series",
-        "Points",
-        "RMSE over ABCD-acc",
-        "Covered",
-        "Seconds",
-        "MCMC: RMSE",
-        "Covered",
-        "Seconds",
-    )
-    table = []
-    for name, published in ABCD.items():
-        train, test = (
-            _series(name).query("part == @part", local_dict={"part": p}) for p in ("train", "test")
-        )
-        cells = []
-        for settings in ({}, {"method": "mcmc", "draws": 100}):
-            seconds, forecast = timed(
-                lambda a=train, b=test, s=settings: bnp.gp.discover(
-                    a["x"], a["y"], seed=SEED, **s
-                ).predict(b["x"])
-            )
-            errors = test["y"].to_numpy() - forecast["mean"].to_numpy()
-            covered = np.mean(np.abs(errors) < 1.96 * forecast["sd"].to_numpy())
-            cells += [np.sqrt(np.mean(errors**2)) / published, covered, seconds]
-        row(name, len(train), *cells)
-        table.append([len(test), *cells])
-    counts, *columns = np.transpose(table)
-    summaries = [statistics.geometric_mean, lambda shares: np.average(shares, weights=counts), sum]
-    row("All", "", *(float(summaries[i % 3](column)) for i, column in enumerate(columns)))
+    """The last tenth of seven series from the rest: RMSE over ABCD-acc's."""
+    header("Settings", *ABCD, "Geometric mean", "Covered", "Seconds")
+    for settings in (
+        *({"seed": seed} for seed in range(3)),
+        {"drift": False},
+        {"method": "mcmc", "draws": 100},
+    ):
+        seconds, scores = timed(lambda s=settings: [_extrapolate(name, s) for name in ABCD])
+        ratios, covered = zip(*scores, strict=True)
+        label = ", ".join(f"`{name}={value}`" for name, value in settings.items())
+        mean, share = statistics.geometric_mean(ratios), np.concatenate(covered).mean()
+        row(label, *(f"{ratio:.2f}" for ratio in ratios), mean, share, seconds)
+
+
+def _extrapolate(name: str, settings: dict[str, Any]) -> tuple[float, np.ndarray]:
+    """The relative RMSE, and whether each test point is in its 95% interval."""
+    train, test = (_series(name).query(f"part == '{part}'") for part in ("train", "test"))
+    forecast = bnp.gp.discover(train["x"], train["y"], **settings).predict(test["x"])
+    errors = test["y"].to_numpy() - forecast["mean"].to_numpy()
+    covered = np.abs(errors) < 1.96 * forecast["sd"].to_numpy()
+    return np.sqrt(np.mean(errors**2)) / ABCD[name], covered
 
 
 def curve_recovery(folder: Path) -> None:

@@ -128,6 +128,8 @@ def curve_notes(curve: dict[str, Any]) -> list[str]:
         "nuts": "average over sampled parameters of this structure",
     }[curve["settings"]["method"]]
     exactly = f"Approximation: {curve['approximation']}." if curve["approximation"] else None
+    if drift := round(100 * curve.get("drift_weight", 0)):
+        basis += f", and past the data give {drift}% of the weight to a model that drifts"
     return [
         f"Forecasts {basis}.",
         exactly or f"All {curve['n_points']:,} points were used exactly.",

@@ -14,6 +14,7 @@ from bnp.gp.algebra import Kernel
 from bnp.gp.discovery import methods, trees
 from bnp.gp.discovery.axes import Axis, axes_of
 from bnp.gp.discovery.bases import Library
+from bnp.gp.discovery.drift import drifting_rival
 from bnp.gp.discovery.evidence import Evidence
 from bnp.gp.discovery.forecast import Mixture
 from bnp.gp.discovery.grammar import Grammar
@@ -38,6 +39,7 @@ class CurveSettings(Configurable):
     bases: tuple[str, ...] | None = setting(None, "base kernels; by default six, and plugins'")
     changepoints: bool = setting(True, "whether expressions may have changepoints")
     level: bool = setting(True, "whether y's level is unknown, or else taken to be its mean")
+    drift: bool = setting(True, "whether a drifting model shares in forecasts past the data")
     structure: str | None = setting(None, "an expression to fit in place of a search")
     depth: int = setting(8, "the most rounds of search", ge=1, le=30)
     restarts: int = setting(3, "starts for each new base kernel", ge=1, le=50)
@@ -109,12 +111,14 @@ def discover(x: Any, y: Any, *, seed: int = 0, **settings: Any) -> Discovery:
         (weight, trees.Node("+", (tree, level)) if chosen.level else tree)
         for weight, tree in weighed.members
     ]
+    hedged = chosen.drift and chosen.method == "search" and structure is None
+    drift = drifting_rival(fits[0].tree, level, grammar, evidence) if hedged else None
     return Discovery(
         axes=axes,
         output=str(getattr(y, "name", None) or "y"),
         y=values,
         summary=_summary(weighed, n, sd),
-        mixture=Mixture(library.recipes, members, points, evidence.y),
+        mixture=Mixture(library.recipes, members, points, evidence.y, drift),
         best=weighed.fits[0].tree,
         scales=scales,
         groups=weighed.groups,

@@ -69,6 +69,10 @@ class Conditioned:
             left = self.prior_variance(terms, at) - np.concatenate(explained)
         return np.concatenate(means), np.maximum(left, 0)
 
+    def errors_ahead(self, rows: slice) -> np.ndarray:
+        """y at these rows of the data, minus its forecast from the rows before them."""
+        return self._factor[rows, rows] @ (self._factor[:, rows].T @ self._weights)
+
     def _crosses(self, terms: list[tuple[Factor, ...]], at: np.ndarray) -> Iterator[np.ndarray]:
         """The covariance of `at` with the data, some rows at a time."""
         for piece in np.array_split(at, -(-len(at) * len(self.x) // _CELLS_AT_ONCE)):
@@ -89,6 +93,13 @@ class Conditioned:
         return np.concatenate(parts)[: len(a)]
 
 
+class Drift(NamedTuple):
+    """An expression that takes this share of the weight outside the range of the data."""
+
+    weight: float
+    tree: Node
+
+
 class Mixture(NamedTuple):
     """Weighted expressions, and the data that they are given."""
 
@@ -96,20 +107,30 @@ class Mixture(NamedTuple):
     members: Sequence[tuple[float, Node]]
     x: np.ndarray
     y: np.ndarray
+    drift: Drift | None = None
 
     def moments(self, at: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The function's mean and variance, with the spread between members, and the noise's."""
 
-        def one(member: tuple[float, Node]) -> tuple[np.ndarray, ...]:
-            given = Conditioned(self.recipes, member[1], self.x, self.y)
+        def one(tree: Node) -> tuple[np.ndarray, ...]:
+            given = Conditioned(self.recipes, tree, self.x, self.y)
             return *given.moments(given.signal, at), given.noise_variance(at)
 
-        means, variances, noises = np.stack(map_on_cores(one, self.members, "Forecasting"), axis=1)
-        weights = np.array([weight for weight, _ in self.members])
-        weights /= weights.sum()
+        shares, members = zip(*self.members, strict=True)
+        weights = np.outer(shares, np.ones(len(at))) / sum(shares)
+        outside = np.maximum(self.x.min() - at[:, 0], at[:, 0] - self.x.max())
+        if self.drift and outside.max() > 0:
+            # It comes in over one mean step, so that the forecast does not jump at the edge.
+            share = self.drift.weight * np.clip(outside * (len(self.x) - 1) / np.ptp(self.x), 0, 1)
+            weights, members = (
+                np.vstack([weights * (1 - share), share]),
+                (*members, self.drift.tree),
+            )
+        means, variances, noises = np.stack(map_on_cores(one, members, "Forecasting"), axis=1)
         with np.errstate(all="ignore"):
-            mean = weights @ means
-            found = mean, weights @ (variances + (means - mean) ** 2), weights @ noises
+            mean = np.sum(weights * means, axis=0)
+            spreads = np.sum(weights * [variances + (means - mean) ** 2, noises], axis=1)
+            found = mean, spreads[0], spreads[1]
         if not np.isfinite(found).all():
             raise NumericalError("The forecast overflows: some inputs are too far from the data.")
         return found

@@ -16,7 +16,7 @@ from bnp.gp.discovery import trees
 from bnp.gp.discovery.axes import Axis, numbers_on
 from bnp.gp.discovery.bases import Library
 from bnp.gp.discovery.components import Part, parts_of
-from bnp.gp.discovery.forecast import Conditioned, Mixture
+from bnp.gp.discovery.forecast import Conditioned, Drift, Mixture
 from bnp.gp.discovery.sentences import Component, described
 from bnp.gp.discovery.trees import Node
 from bnp.gp.expressions import parse, to_text
@@ -163,6 +163,7 @@ class Discovery:
             "n_points": len(self.y),
             "components": [vars(component) for component in self.components],
             "structures": self.summary.to_dataframe().reset_index().to_dict("records"),
+            "drift_weight": self.mixture.drift.weight if self.mixture.drift else 0.0,
             "approximation": self.approximation or None,
             "converged": self.converged,
             "notes": self.notes,
@@ -175,6 +176,7 @@ class Discovery:
         forecast = self.predict() if forecast is None else forecast
         weights, members = zip(*self.mixture.members, strict=True)
         kernels = [to_text(trees.to_kernel(tree)) for tree in (*members, self.best)]
+        drift = to_text(trees.to_kernel(self.mixture.drift.tree)) if self.mixture.drift else ""
         origins = [axis.origin.isoformat() if axis.origin else "" for axis in self.axes]
         groups = {
             "data": xr.Dataset(
@@ -189,7 +191,7 @@ class Discovery:
             ),
             "members": xr.Dataset(
                 {"kernel": ("member", kernels[:-1]), "weight": ("member", list(weights))},
-                attrs={"best": kernels[-1]},
+                attrs={"best": kernels[-1], "drift": drift},
             ),
             "structures": self.summary,
             "forecast": forecast,
@@ -221,6 +223,9 @@ class Discovery:
         texts = [members.attrs["best"], *members["kernel"].to_numpy()]
         best, *others = (trees.from_kernel(parse(text), library.base) for text in texts)
         weighted = list(zip(members["weight"].to_numpy(), others, strict=True))
+        drift = None
+        if text := members.attrs.get("drift"):
+            drift = Drift(findings["drift_weight"], trees.from_kernel(parse(text), library.base))
         ends = zip(
             findings["inputs"],
             data["origin"].values,
@@ -237,7 +242,7 @@ class Discovery:
             y=y,
             summary=tree["structures"].to_dataset(),
             mixture=Mixture(
-                library.recipes, weighted, data["x"].to_numpy(), (y - y.mean()) / y.std()
+                library.recipes, weighted, data["x"].to_numpy(), (y - y.mean()) / y.std(), drift
             ),
             best=best,
             scales=scales,

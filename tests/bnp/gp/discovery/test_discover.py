@@ -220,3 +220,23 @@ def test_bad_input_is_refused_with_its_cause(x, y, settings, cause):
 def test_a_forecast_that_overflows_is_an_error(found):
     with pytest.raises(bnp.NumericalError, match="too far"):
         found.predict([1e200])
+
+
+def test_a_drifting_model_shares_only_in_forecasts_past_the_data(found, float64):
+    alone, drift = gp.discover(X, Y, drift=False), found.mixture.drift
+    assert alone.mixture.drift is None
+    inside, outside = [0.0, 20.5, 63.0], [-5.0, 64.0, 90.0]
+    np.testing.assert_allclose(found.predict(inside)["mean"], alone.predict(inside)["mean"])
+    kernel = gp.parse(found.to_tree(figure=False)["members"].attrs["drift"])
+    cross, standard = np.asarray(kernel(np.r_[X, outside])), (Y - Y.mean()) / Y.std()
+    own = Y.mean() + Y.std() * cross[64:, :64] @ np.linalg.solve(cross[:64, :64], standard)
+    expected = drift.weight * own + (1 - drift.weight) * alone.predict(outside)["mean"]
+    np.testing.assert_allclose(found.predict(outside)["mean"], expected, atol=1e-3)
+    again = gp.Discovery.restore(found.to_tree(figure=False))
+    np.testing.assert_allclose(again.predict(outside)["sd"], found.predict(outside)["sd"])
+
+
+def test_drift_gives_way_to_a_structure_that_forecasts_far_better():
+    curved = gp.discover(X, (X / 10) ** 2 + noise(0.02))
+    assert curved.as_data()["drift_weight"] < 0.05
+    assert curved.predict([70.0])["mean"].item() == pytest.approx(49, abs=0.15)
