@@ -8,10 +8,15 @@ from typing import Any
 
 __version__ = "0.1.0"
 
-_SUBMODULES = ("data", "gp", "registry")
+_SUBMODULES = ("data", "features", "gp", "partitions", "registry")
 _HOMES = {
     "InputError": "errors",
     "NumericalError": "errors",
+    "CRP": "partitions.distributions",
+    "CRPSticks": "partitions.distributions",
+    "IBP": "features.distributions",
+    "IBPSticks": "features.distributions",
+    "StructureGibbs": "gibbs.kernel",
     "double_precision": "runtime",
     "setting": "settings",
     "Column": "io.schema",

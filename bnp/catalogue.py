@@ -99,5 +99,9 @@ _DESCRIBE: dict[str, Any] = {
     "studies": _study,
     "kernels": _kernel,
     "function_priors": lambda name, prior: {"description": inspect.getdoc(prior)},
+    "components": lambda name, kind: {
+        "description": inspect.getdoc(kind),
+        "columns": kind.column_type,
+    },
     "datasets": _dataset,
 }

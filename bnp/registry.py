@@ -1,4 +1,4 @@
-"""Find models, studies, kernels, function priors and data sets by name.
+"""Find models, studies, kernels, function priors, mixture components and data sets by name.
 
 A package declares an entry point in the group `bnp.<kind>`, as the built-in ones do; it is
 imported when first used. A script or notebook uses the decorator, as in
@@ -111,6 +111,7 @@ models = Registry("model", "bnp.models")
 studies = Registry("study", "bnp.studies")
 kernels = Registry("kernel", "bnp.kernels")
 function_priors = Registry("function prior", "bnp.function_priors")
+components = Registry("mixture component", "bnp.components")
 datasets = Registry("data set", "bnp.datasets")
 
 BY_KIND = {
@@ -118,5 +119,6 @@ BY_KIND = {
     "studies": studies,
     "kernels": kernels,
     "function_priors": function_priors,
+    "components": components,
     "datasets": datasets,
 }

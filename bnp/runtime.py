@@ -67,7 +67,11 @@ def calls_lapack(function: Callable[..., object], *arguments: object) -> bool:
 
 
 def map_on_cores(
-    task: Callable[[Item], Result], items: Sequence[Item], description: str, serial: bool = False
+    task: Callable[[Item], Result],
+    items: Sequence[Item],
+    description: str,
+    serial: bool = False,
+    warm: bool = False,
 ) -> list[Result]:
     """Run `task` on each item in float64. Compiled code releases the GIL, so threads suffice.
 
@@ -79,9 +83,10 @@ def map_on_cores(
     scoped = double_precision()(task)
 
     def results() -> Iterator[Result]:
-        # The first item runs alone, so that the others find its program compiled.
-        yield from map(scoped, items[:1])
-        yield from (map if serial else pool.map)(scoped, items[1:])
+        # Unless all is `warm`, the first item runs alone, and the others find its program compiled.
+        alone = 0 if warm else 1
+        yield from map(scoped, items[:alone])
+        yield from (map if serial else pool.map)(scoped, items[alone:])
 
     pool = ThreadPoolExecutor(cores)
     try:

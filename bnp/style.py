@@ -1,9 +1,12 @@
 """One look for every figure. Nothing here changes matplotlib's global settings."""
 
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 BLUE, ORANGE, GREY, INK, GREEN = "#0b62a4", "#d9730d", "#8a93a0", "#1d2430", "#e3f1e7"
 
@@ -15,3 +18,33 @@ def new_figure(rows: int, columns: int, height: float, **options: Any) -> tuple[
     for ax in axes.flat:
         ax.spines[["top", "right"]].set_visible(False)
     return figure, axes
+
+
+def new_mosaic(plan: str, height: float, **options: Any) -> tuple[Figure, dict[str, Axes]]:
+    """The same, with axes laid out and named by letters, as in "ab;cc"."""
+    figure = Figure((9, height), layout="constrained")
+    axes = figure.subplot_mosaic(plan, **options)
+    for ax in axes.values():
+        ax.spines[["top", "right"]].set_visible(False)
+    return figure, axes
+
+
+def heatmap(ax: Axes, values: np.ndarray, rows: Iterable, columns: Iterable, unit: str) -> None:
+    """Signed values, labelled with the user's own text."""
+    limit = max(np.abs(np.nan_to_num(values)).max(), 1)
+    signed = bool((values < 0).any())
+    colours = "RdBu_r" if signed else "Reds"
+    image = ax.imshow(values, colours, vmin=-limit * signed, vmax=limit, aspect="auto")
+    names, sides = ([str(name)[:20] for name in axis] for axis in (columns, rows))
+    slanted: dict[str, Any] = {"rotation": 60, "ha": "right"} if len("".join(names)) > 70 else {}
+    ax.set_xticks(range(len(names)), names, parse_math=False, fontsize=8, **slanted)
+    ax.set_yticks(range(len(sides)), sides, parse_math=False, fontsize=8)
+    ax.figure.colorbar(image, ax=ax, label=unit, pad=0.01, aspect=10, fraction=0.03)
+
+
+def count_bars(ax: Axes, shares: Mapping[str, float], title: str) -> None:
+    """A distribution over whole numbers, which are given as text."""
+    counts = list(map(int, shares))
+    ax.bar(counts, list(shares.values()), color=BLUE)
+    ax.set(title=title, ylabel="Probability", xlim=(min(counts) - 0.9, max(counts) + 0.9))
+    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))

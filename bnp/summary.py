@@ -35,6 +35,9 @@ def as_data(result: xr.DataTree) -> dict[str, Any]:
     attrs = result.attrs
     if attrs["kind"] == "curve":
         return json.loads(attrs["findings"]) | forecast_data(result["forecast"].to_dataset())
+    if "findings" in attrs:
+        by_row = {name: v.to_numpy().tolist() for name, v in result["rows"].data_vars.items()}
+        return json.loads(attrs["findings"]) | by_row
     common = {"settings": json.loads(attrs["settings"]), "seed": int(attrs["seed"])}
     if attrs["kind"] == "study":
         effects = [_present(effect) for effect in to_frame(result["effects"]).to_dict("records")]
@@ -154,12 +157,19 @@ def curve_text(curve: dict[str, Any]) -> str:
     return "\n".join([*lines, "", *sentences, "", textwrap.fill(" ".join(curve_notes(curve)), 100)])
 
 
+def _found_text(found: dict[str, Any]) -> str:
+    sentences = [textwrap.fill(s, 100, subsequent_indent="   ") for s in found["sentences"]]
+    parts = [found["headline"], "\n".join(sentences), textwrap.fill(" ".join(found["notes"]), 100)]
+    return "\n\n".join(filter(None, parts))
+
+
 def show(result: xr.DataTree | str | os.PathLike[str]) -> str:
     """A result, or the file that it was saved in, as text to print."""
     tree = result if isinstance(result, xr.DataTree) else load(result)
+    if "findings" in tree.attrs:
+        findings = json.loads(tree.attrs["findings"])
+        return curve_text(findings) if tree.attrs["kind"] == "curve" else _found_text(findings)
     data = as_data(tree)
-    if tree.attrs["kind"] == "curve":
-        return curve_text(data)
     if tree.attrs["kind"] == "fit":
         table, notes = fit_table(data)
         return "\n".join([fit_headline(data), "", table.to_string(index=False), "", *notes])

@@ -4,6 +4,7 @@ import json
 import os
 import sys
 import textwrap
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -37,6 +38,16 @@ Fix = Annotated[list[str] | None, _repeated("--fix", "NAME=VALUE", "Hold a param
 Free = Annotated[list[str] | None, _repeated("--free", "NAME", "Release a parameter that is held.")]
 Seed = Annotated[int, typer.Option(help="The random seed.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+TableFile = Annotated[
+    Path, typer.Argument(metavar="FILE", help="A table, with or without a header.")
+]
+FoundOut = Annotated[
+    Path | None, typer.Option(help="A folder for all, or a .nc, .csv, .png or .html file.")
+]
+Types = Annotated[
+    list[str] | None,
+    _repeated("--type", "COL=TYPE", "real, binary, categorical, count, name or ignore."),
+]
 
 
 @app.command("list")
@@ -155,9 +166,7 @@ def show(
 
 @discover_app.command()
 def curve(
-    file: Annotated[
-        Path, typer.Argument(metavar="FILE", help="A table, with or without a header.")
-    ],
+    file: TableFile,
     x: Annotated[
         list[str] | None, _repeated("--x", "COL", "An input, by name or position.")
     ] = None,
@@ -165,9 +174,7 @@ def curve(
     at: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Forecast at this table's x.")
     ] = None,
-    out: Annotated[
-        Path | None, typer.Option(help="A folder for all, or a .nc, .csv, .png or .html file.")
-    ] = None,
+    out: FoundOut = None,
     day_first: Annotated[
         bool | None, typer.Option("--day-first/--month-first", help="How to read 01/02/2024.")
     ] = None,
@@ -188,9 +195,9 @@ def curve(
     if chosen.keys() & {"x", "y", "seed"}:
         raise InputError("x, y and seed are not settings. Say --x, --y or --seed.")
     if out:
-        from experiments.report import curve_paths, write_curve
+        from experiments.report import found_paths, write_found
 
-        for path in curve_paths(out):
+        for path in found_paths("curve", out):
             _check_out(path, str(file), [f"at={at}"] if at else None)
     table = read_curve(file, x or roles.get("x"), y or roles.get("y"), at, day_first)
     found = bnp.gp.discover(table.x, table.y, seed=seed, **chosen)
@@ -203,7 +210,61 @@ def curve(
         text += "\n\n" + rows.to_string(index=False)
     _print(as_json, data, text)
     if out:
-        write_curve(found.to_tree(forecast), out)
+        write_found(
+            found.to_tree(forecast), forecast.to_dataframe()[[*forecast.coords, *forecast]], out
+        )
+
+
+@discover_app.command()
+def clusters(
+    file: TableFile,
+    types: Types = None,
+    out: FoundOut = None,
+    settings: Settings = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Group a table's rows, and infer how many groups there are."""
+    _start_computing()
+    _discover("clusters", bnp.partitions.discover, file, types, out, settings, seed, as_json)
+
+
+@discover_app.command()
+def features(
+    file: TableFile,
+    types: Types = None,
+    out: FoundOut = None,
+    settings: Settings = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Find the features that a table's rows are made of, and infer how many there are."""
+    _start_computing()
+    _discover("features", bnp.features.discover, file, types, out, settings, seed, as_json)
+
+
+def _discover(
+    kind: str,
+    discover: Callable[..., Any],
+    file: Path,
+    types: list[str] | None,
+    out: Path | None,
+    settings: list[str] | None,
+    seed: int,
+    as_json: bool,
+) -> None:
+    chosen = _pairs("--set", settings)
+    if chosen.keys() & {"table", "types", "seed"}:
+        raise InputError("table, types and seed are not settings. Say FILE, --type or --seed.")
+    if out:
+        from experiments.report import found_paths, write_found
+
+        for path in found_paths(kind, out):
+            _check_out(path, str(file), None)
+    found = discover(file, types=_pairs("--type", types), seed=seed, **chosen)
+    _print(as_json, found.as_data(), found.describe())
+    if out:
+        write_found(found.to_tree(), found.table(), out)
 
 
 @data_app.command("list")

@@ -1,12 +1,14 @@
 """Write results as one self-contained HTML page."""
 
 import base64
+import json
 import os
 from collections.abc import Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import xarray as xr
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -60,7 +62,7 @@ def write_report(results: Sequence[xr.DataTree], path: str | os.PathLike[str]) -
     )
     environment.filters["base64"] = lambda png: base64.b64encode(png).decode()
     builders = {"study": _study, "fit": _fit, "curve": _curve}
-    sections = [builders[tree.attrs["kind"]](tree) for tree in results]
+    sections = [builders.get(tree.attrs["kind"], _found)(tree) for tree in results]
     page = environment.get_template("report.html.j2").render(
         sections=sections, version=bnp.__version__
     )
@@ -86,9 +88,18 @@ def _curve(tree: xr.DataTree) -> dict[str, Any]:
     return data | own | {"kind": "curve", "figures": _saved_figures(tree)}
 
 
-def write_curve(tree: xr.DataTree, out: Path) -> None:
-    """Write a curve's result, forecast, figure or report, by the suffix; to a folder, all four."""
-    for path in curve_paths(out):
+def _found(tree: xr.DataTree) -> dict[str, Any]:
+    findings = json.loads(tree.attrs["findings"])
+    return findings | {
+        "kind": "found",
+        "title": findings["headline"],
+        "figures": _saved_figures(tree),
+    }
+
+
+def write_found(tree: xr.DataTree, table: pd.DataFrame, out: Path) -> None:
+    """Write a discovery, its table, figure or report, by the suffix; to a folder, all four."""
+    for path in found_paths(tree.attrs["kind"], out):
         suffix = path.suffix.lower()
         if suffix == ".nc":
             bnp.save(tree, path)
@@ -98,14 +109,15 @@ def write_curve(tree: xr.DataTree, out: Path) -> None:
             with write_atomically(path) as draft:
                 draft.write_bytes(_saved_figures(tree)[0][2])
         else:
-            forecast = tree["forecast"].to_dataset()
-            write_tables({"trials": forecast.to_dataframe()[[*forecast.coords, *forecast]]}, path)
+            # A spreadsheet would run a name such as =1+1.
+            write_tables({"trials": table.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)}, path)
 
 
-def curve_paths(out: Path) -> list[Path]:
-    """The files that `write_curve` writes."""
+def found_paths(kind: str, out: Path) -> list[Path]:
+    """The files that `write_found` writes."""
     if not out.suffix or out.is_dir():
-        return [out / name for name in ("curve.nc", "forecast.csv", "components.png", "index.html")]
+        own = ("forecast.csv", "components.png") if kind == "curve" else ("rows.csv", f"{kind}.png")
+        return [out / name for name in (f"{kind}.nc", *own, "index.html")]
     if out.suffix.lower() not in (".nc", ".csv", ".tsv", ".png", ".html"):
         raise InputError(f"{out}: give a folder, or a name ending in .nc, .csv, .png or .html.")
     return [out]

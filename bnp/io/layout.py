@@ -11,13 +11,14 @@ import pandas as pd
 from bnp.errors import InputError
 from bnp.io.cells import MISSING
 from bnp.io.dates import DATE
-from bnp.io.sheet import Sheet, TextFile, plain_name
+from bnp.io.sheet import SEPARATORS, Sheet, TextFile, plain_name
 
 _NUMBER = re.compile(
     r"[-+−]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?|\d\d?:[\d:.]+", re.IGNORECASE
 )
 # Meant as a number, so its column counts as one and the cell's fault is named.
 _DRESSED_NUMBER = re.compile(r"[-+−($€£]*\d[\d.,'\s]*[-%)$€£]?")
+_DECIMAL = re.compile(r"\d*[.,]?\d+")
 _NUMBER_AS_NAME = re.compile(r"\d|(?:19|20)\d\d")
 _SURVEYED = 200
 
@@ -67,8 +68,38 @@ class Layout(NamedTuple):
 def find_layout(path: Path, separators: str) -> Layout:
     """Data starts at the first row of values; a header is the nearest row of words above it."""
     file = TextFile(path)
-    separator = _separator(file, separators)
-    rows = file.rows(separator)
+    return _layout_of_values(file, _separator(file, separators))
+
+
+def find_any_layout(path: Path) -> Layout:
+    """For a table that may hold only words, or whose header may count its columns."""
+    file = TextFile(path)
+    for separator in (_separator(file, SEPARATORS), *";\t|,"):
+        rows = file.rows(separator, _SURVEYED)
+        width = Counter(len(row) for row in reversed(rows) if any(row)).most_common(1)
+        if width and width[0][0] > 1:
+            break
+    widest = max(sum(map(bool, row)) for row in rows)
+    above = next(n for n, row in enumerate(rows, 1) if sum(map(bool, row)) > widest / 2)
+    header = rows[above - 1]
+    counting = len(header) > 3 and header in (
+        [*map(str, range(first, len(header) + first))] for first in (0, 1)
+    )
+    data = [row[len(row) > 1 :] for row in rows[above:] if any(row)]
+    if not counting and sum(any(map(_is_value, row)) for row in data) > len(data) / 10:
+        return _layout_of_values(file, separator)
+    header = [""] * (len(header) == width[0][0] - 1) + header if width else header
+    cells = file.body(separator, header, above)
+    return Layout(path, cells, [name.strip() for name in cells.columns], True, [], separator)
+
+
+def looks_like_number(cell: str) -> bool:
+    """Whether a cell is meant as a number, though it may have a fault."""
+    return (_is_value(cell) and not DATE.fullmatch(cell.strip())) or bool(_DECIMAL.fullmatch(cell))
+
+
+def _layout_of_values(file: TextFile, separator: str) -> Layout:
+    path, rows = file.path, file.rows(separator)
     surveyed = rows[:_SURVEYED] + rows[_SURVEYED :: len(rows) // _SURVEYED + 1]
     filled = [row for row in surveyed if any(map(_is_value, row))]
     if not filled:

@@ -52,9 +52,7 @@ def save(result: Any, path: str | os.PathLike[str]) -> None:
     """Write a result. If that fails, a file already at `path` is left as it was."""
     result = result.to_tree() if hasattr(type(result), "to_tree") else result
     if not isinstance(result, xr.DataTree) or "bnp_format" not in result.attrs:
-        raise InputError(
-            "Only a result of bnp.fit, bnp.run, bnp.gp.discover or bnp.load can be saved."
-        )
+        raise InputError("Only a result of bnp.fit, bnp.run, bnp.load or a discover can be saved.")
     with write_atomically(path) as draft:
         try:
             result.to_netcdf(draft, engine="h5netcdf")

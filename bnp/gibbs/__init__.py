@@ -1,0 +1,1 @@
+"""Gibbs sampling of CRP and IBP sites in any NumPyro model."""

@@ -1,0 +1,96 @@
+"""A CRP or IBP site of a NumPyro model, with the sites that have a value for each of its slots."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array
+
+from bnp.errors import InputError
+from bnp.features.distributions import IBP
+from bnp.gibbs.sweeps import sweep_features, sweep_partition
+from bnp.partitions.labels import relabel
+
+Values = dict[str, Array]
+
+
+@dataclass(frozen=True)
+class Site:
+    """The slots of each `dependent` site run along the axis after this site's `batch`."""
+
+    name: str
+    is_buffet: bool
+    batch: tuple[int, ...]
+    event: tuple[int, ...]
+    slots: int
+    dependents: tuple[str, ...]
+
+    @classmethod
+    def of(cls, name: str, dependents: Sequence[str], trace: dict[str, Any]) -> "Site":
+        """From a trace of the model."""
+        prior = trace[name]["fn"]
+        batch, is_buffet = prior.batch_shape, isinstance(prior, IBP)
+        shapes = {other: jnp.shape(trace[other]["value"]) for other in dependents}
+        leading = {shape[: len(batch) + 1] for shape in shapes.values()}
+        slots = prior.event_shape[-1]
+        if leading and not is_buffet:
+            slots = max(leading, key=len)[-1:][0] if any(leading) else slots
+        if leading - {(*batch, slots)}:
+            raise InputError(
+                f"The sites listed for {name!r} must each have one value for each cluster or "
+                f"feature, in a shape that starts with {(*batch, slots)}. They have {shapes}."
+            )
+        return cls(name, is_buffet, batch, prior.event_shape, slots, tuple(dependents))
+
+    def start(self, key: Array) -> Array:
+        """One random feature, or a few random clusters."""
+        size, (n, *_) = math.prod(self.batch), self.event
+        if self.is_buffet:
+            first = jnp.arange(self.slots) < 1
+            value = jax.random.bernoulli(key, 0.5, (size, n, 1)) * first
+        else:
+            labels = jax.random.randint(key, (size, n), 0, min(self.slots // 2 + 1, 6))
+            value = jax.vmap(lambda own: relabel(own, self.slots)[0])(labels)
+        return value.astype(int).reshape(*self.batch, *self.event)
+
+    def used(self, value: Array) -> Array:
+        """Which slots are in use, with the shape (*batch, slots)."""
+        members = value if self.is_buffet else value[..., None] == jnp.arange(self.slots)
+        return members.any(axis=-2)
+
+    def rotated(self, values: Values) -> Values:
+        """The same state with every slot moved on by one, which must not change the density."""
+        own, axis = values[self.name], len(self.batch)
+        moved = jnp.roll(own, 1, -1) if self.is_buffet else (own + 1) % self.slots
+        return (
+            values | {self.name: moved} | {d: jnp.roll(values[d], 1, axis) for d in self.dependents}
+        )
+
+    def sweep(
+        self, score: Callable[[Values], Array], prior: Any, values: Values, key: Array
+    ) -> tuple[Values, Array]:
+        """Redraw each item of each member of the batch, and say whether slots ran out."""
+
+        def member(number: Array, state: tuple[Values, Array]) -> tuple[Values, Array]:
+            values, own_key = state[0], jax.random.fold_in(key, number)
+            at = jnp.unravel_index(number, self.batch) if self.batch else ()
+            whole = values[self.name]
+            alpha = jnp.broadcast_to(prior.concentration, self.batch)[at]
+
+            def own_score(value: Array) -> Array:
+                return score(values | {self.name: whole.at[at].set(value)})
+
+            if self.is_buffet:
+                new, order, overflow = sweep_features(own_score, whole[at], alpha, own_key)
+            else:
+                discount = jnp.broadcast_to(prior.discount, self.batch)[at]
+                new, order, overflow = sweep_partition(
+                    own_score, whole[at], self.slots, alpha, discount, own_key
+                )
+            moved = {d: values[d].at[at].set(values[d][at][order]) for d in self.dependents}
+            return values | moved | {self.name: whole.at[at].set(new)}, state[1] | overflow
+
+        return jax.lax.fori_loop(0, math.prod(self.batch), member, (values, jnp.array(False)))

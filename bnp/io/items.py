@@ -1,0 +1,188 @@
+"""Read a table with one row for each item, and decide what each of its columns holds."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from bnp.errors import InputError, unknown
+from bnp.io.cells import MISSING, read_column
+from bnp.io.layout import Layout, find_any_layout, looks_like_number
+from bnp.io.schema import Column
+from bnp.io.sheet import plain_name
+
+TYPES = ("real", "binary", "categorical", "count", "name", "ignore")
+MOST_LEVELS = 200
+_NAMING = {
+    "",
+    "id",
+    "index",
+    "row",
+    "name",
+    "item",
+    "object",
+    "participant",
+    "subject",
+    "unnamed:_0",
+}
+_YES = {"1", "yes", "y", "true", "t", "present"}
+
+
+class ItemColumn(NamedTuple):
+    """Numbers with NaN for empty cells. Those of a binary or categorical column index `levels`."""
+
+    name: str
+    type: str
+    values: np.ndarray
+    levels: tuple[str, ...] = ()
+
+    def indicators(self) -> Iterator[tuple[str, np.ndarray]]:
+        """The column under a name that says what its numbers mean, or one for each category."""
+        if self.type == "categorical":
+            for code, level in enumerate(self.levels):
+                marks = np.where(np.isnan(self.values), np.nan, self.values == code)
+                yield f"{self.name}={level}", marks
+        else:
+            plain = not self.levels or self.levels[-1].casefold() in _YES
+            yield self.name if plain else f"{self.name}={self.levels[-1]}", self.values
+
+
+class Items(NamedTuple):
+    """The rows' names, the columns that hold data, and notes on those left out."""
+
+    names: np.ndarray
+    columns: list[ItemColumn]
+    notes: list[str]
+
+
+def read_items(
+    source: Any,
+    types: Mapping[Any, str] | None,
+    limits: tuple[int, int],
+    keep_constant: bool = False,
+) -> Items:
+    """From a file, a DataFrame or an array, of at most `limits` rows and columns.
+
+    A column of two values is `binary`, one of other words `categorical`, and one of other numbers
+    `real`. `types` overrides that for columns given by name or by position from 1, or as "*".
+    """
+    table, names = _open(source)
+    for size, limit, what in zip(table.cells.shape, limits, ("rows", "columns"), strict=True):
+        if size > limit:
+            raise InputError(f"{table.path}: {size:,} {what} are more than the limit of {limit:,}.")
+    if len(table.cells) < 2:
+        raise InputError(
+            f"{table.path}: at least 2 rows are needed, and there are {len(table.cells)}."
+        )
+    for chosen in set((types or {}).values()) - set(TYPES):
+        raise unknown("column type", chosen, TYPES)
+    given = {table.position(str(key)): kind for key, kind in (types or {}).items() if key != "*"}
+
+    columns, left_out, named = [], {}, False
+    for position, name in enumerate(table.names):
+        kind = given.get(position) or ("name" if _names_rows(table, position) else None)
+        if kind == "name" and (not named or position in given):
+            names, named = table.cells.iloc[:, position].astype(str).str.strip().to_numpy(), True
+        elif kind == "name":
+            left_out[name] = "it only names rows"
+        elif kind != "ignore":
+            column = _typed(table, position, kind or (types or {}).get("*"))
+            seen = column.values[~np.isnan(column.values)]
+            if not len(seen):
+                left_out[name] = "it is empty"
+            elif seen.min() == seen.max() and not (keep_constant and column.type != "categorical"):
+                left_out[name] = "it does not vary"
+            else:
+                columns.append(column)
+    notes = [f"Column {name!r} was left out, as {why}." for name, why in left_out.items() if name]
+    if not any(np.nanmin(column.values) < np.nanmax(column.values) for column in columns):
+        raise InputError(" ".join([f"{table.path}: no column of data varies.", *notes[:5]]))
+    return Items(names, columns, notes)
+
+
+def _open(source: Any) -> tuple[Layout, np.ndarray]:
+    """The table, and names for rows that no column names."""
+    if isinstance(source, str | os.PathLike):
+        table = find_any_layout(Path(source))
+        return table, np.arange(1, len(table.cells) + 1)
+    try:
+        frame = pd.DataFrame(source if hasattr(source, "columns") else _as_rows(source))
+    except (TypeError, ValueError):
+        raise InputError("The table must be a path, a DataFrame or an array of rows.") from None
+    headed = not isinstance(frame.columns, pd.RangeIndex)
+    headers = [str(name if headed else name + 1) for name in frame.columns]
+    names = frame.index.to_numpy() if frame.index.dtype.kind in "iu" else frame.index.map(str)
+    table = Layout(Path("The table"), frame.reset_index(drop=True), headers, headed, [], "")
+    return table, np.asarray(names)
+
+
+def _as_rows(source: Any) -> Any:
+    return (
+        source
+        if isinstance(source, Mapping | pd.Series) or np.ma.isMA(source)
+        else np.asarray(source)
+    )
+
+
+def _words(cells: pd.Series) -> tuple[np.ndarray, list[str]]:
+    """Each cell's level, or −1 if it is empty, and the levels, which ignore letter case."""
+    codes, distinct = pd.factorize(cells)
+    spellings: dict[str, str] = {}
+    texts = [str(text).strip() for text in distinct]
+    for text in texts:
+        spellings.setdefault(text.casefold(), text)
+    keys = sorted(spellings.keys() - MISSING, key=lambda key: (key in _YES, key))
+    places = {key: place for place, key in enumerate(keys)}
+    recoded = np.array([*(places.get(text.casefold(), -1) for text in texts), -1])
+    return recoded[codes], [spellings[key] for key in keys]
+
+
+def _holds_numbers(cells: pd.Series) -> bool:
+    if cells.dtype.kind in "iufb" or isinstance(cells.dtype, pd.CategoricalDtype):
+        return cells.dtype.kind in "iuf"
+    texts = (str(cell).strip() for cell in cells.iloc[:: len(cells) // 1000 + 1])
+    kinds = Counter(looks_like_number(text) for text in texts if text.casefold() not in MISSING)
+    return kinds[True] > kinds[False]
+
+
+def _names_rows(table: Layout, position: int) -> bool:
+    cells, header = table.cells.iloc[:, position], plain_name(table.names[position])
+    if not _holds_numbers(cells):
+        codes, levels = _words(cells)
+        return len(levels) > max(2, 0.8 * (codes >= 0).sum())
+    if table.headed and (header in _NAMING or header.endswith("_id")):
+        return True
+    if position or len(table.names) == 1 or len(cells) < 5:
+        return False
+    steps = pd.to_numeric(cells, errors="coerce").to_numpy(float) - np.arange(len(cells))
+    return bool((steps == 0).all() or (steps == 1).all())
+
+
+def _typed(table: Layout, position: int, kind: str | None) -> ItemColumn:
+    cells, name = table.cells.iloc[:, position], table.names[position]
+    if kind in ("real", "count") or (_holds_numbers(cells) and kind != "categorical"):
+        rule = Column("value", kind="integer", may_be_empty=True, minimum=0)
+        if kind != "count":
+            rule = Column("value", may_be_empty=True, minimum=-1e100, maximum=1e100)
+        values = read_column(table.sheet(position), "value", rule).to_numpy()
+        distinct = np.sort(pd.unique(values[~np.isnan(values)]))
+        if kind in ("real", "count") or (kind is None and len(distinct) > 2):
+            return ItemColumn(name, kind or "real", values)
+        distinct = np.array([0.0, 1.0]) if set(distinct) <= {0, 1} else distinct
+        codes = np.where(np.isnan(values), -1, np.searchsorted(distinct, values))
+        levels = [f"{value:.15g}" for value in distinct]
+    else:
+        codes, levels = _words(cells)
+    most = 2 if kind == "binary" else MOST_LEVELS
+    if len(levels) > most:
+        raise InputError(
+            f"{table.path}, column {name!r}: {len(levels):,} different values are more than the "
+            f"{most} of a {kind or 'categorical'} column. Give it another type, as with --type "
+            f"'{name}=ignore' (in Python, types=)."
+        )
+    kind = kind or ("binary" if len(levels) <= 2 else "categorical")
+    return ItemColumn(name, kind, np.where(codes < 0, np.nan, codes), tuple(levels))

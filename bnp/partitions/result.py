@@ -1,0 +1,181 @@
+"""What `discover` found in a table's rows."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import jax
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy.special import softmax
+
+from bnp.errors import InputError
+from bnp.found import Found
+from bnp.io.items import ItemColumn, Items
+from bnp.partitions import summaries
+from bnp.partitions.prior import PartitionPrior
+from bnp.runtime import padded_size
+from bnp.settings import Configurable
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MOST_PAIRED, _MOST_SHOWN, _MOST_DESCRIBED = 5_000, 3_000, 20
+_ONE_PASS = "This is one pass through the rows, so it depends on their order."
+_BY_METHOD = {"particles": [_ONE_PASS], "local-map": [_ONE_PASS, "It has no uncertainty."]}
+
+
+class Posterior(NamedTuple):
+    """Labels of the shape (chains, draws, n), with any weights, scores and doubts."""
+
+    labels: np.ndarray
+    weights: np.ndarray | None
+    log_joint: np.ndarray | None
+    doubts: list[str]
+
+
+class Clusters(Found):
+    """A posterior over partitions of a table's rows, and one partition that stands for it."""
+
+    kind = "clusters"
+    caption = (
+        "Above: the rows along their two main axes, the probability that two rows share a cluster, "
+        "and the posterior over the number of clusters, passing ones included. Below: each "
+        "cluster's means, in standard deviations from those of the whole table."
+    )
+
+    @property
+    def labels(self) -> np.ndarray:
+        """Each row's cluster, numbered from 0 in order of first appearance."""
+        return self.tree["rows"]["labels"].to_numpy()
+
+    @property
+    def confidence(self) -> np.ndarray:
+        """The share of draws that put each row with that cluster."""
+        return self.tree["rows"]["confidence"].to_numpy()
+
+    @property
+    def n_clusters(self) -> int:
+        """The number of clusters in `labels`."""
+        return self.findings["n_clusters"]
+
+    @property
+    def posterior(self) -> xr.Dataset:
+        """By chain and draw: `labels`, `weight`, `n_clusters` and the mean `concentration`."""
+        return self.tree["posterior"].to_dataset()
+
+    @property
+    def means(self) -> xr.DataArray:
+        """By cluster and column: the mean, or for a level its share. It is NaN with no cells."""
+        return self.tree["clusters"]["mean"]
+
+    def co_clustering(self, rows: Any = None) -> xr.DataArray:
+        """The probability that two rows share a cluster, for all or for these positions."""
+        chosen = np.arange(len(self.labels))[slice(None) if rows is None else rows]
+        if len(chosen) > _MOST_PAIRED:
+            raise InputError(f"Give the positions of up to {_MOST_PAIRED:,} rows to compare.")
+        draws, names = self.posterior["labels"].to_numpy(), self.tree["rows"]["names"].to_numpy()
+        shares = summaries.co_clustering(draws[..., chosen], self.posterior["weight"].to_numpy())
+        return xr.DataArray(shares, {"row": names[chosen], "other": names[chosen]})
+
+    def table(self) -> pd.DataFrame:
+        names = self.tree["rows"]["names"].to_numpy()
+        return pd.DataFrame({"row": names, "cluster": self.labels, "confidence": self.confidence})
+
+    def plot(self) -> "Figure":
+        from bnp.partitions.figures import clusters_figure
+
+        return clusters_figure(self)
+
+
+def clusters_of(
+    items: Items,
+    points: np.ndarray,
+    posterior: Posterior,
+    prior: PartitionPrior,
+    method: str,
+    components: dict[str, str],
+    settings: Configurable,
+    seed: int,
+) -> Clusters:
+    """Summarise a posterior. `points` are the rows in a space where distance makes sense."""
+    labels, confidence = summaries.point_partition(posterior.labels, posterior.weights)
+    counts, n = summaries.n_clusters(posterior.labels), len(labels)
+    weights = np.full(counts.shape, 1 / counts.size)
+    weights = weights if posterior.weights is None else posterior.weights
+    by_count = jax.jit(PartitionPrior.log_joint, static_argnums=2)(
+        prior, n, padded_size(counts.max(), 64)
+    )
+    concentration = (np.asarray(prior.concentrations) @ softmax(by_count, axis=0))[counts]
+    by_draw = {"weight": weights, "n_clusters": counts, "concentration": concentration}
+    by_draw |= {} if posterior.log_joint is None else {"log_joint": posterior.log_joint}
+    clusters, shown = _profiles(items.columns, labels), summaries.spread(n, _MOST_SHOWN)
+    known = np.nan_to_num(points[shown])
+    axes = np.linalg.svd(known, full_matrices=False)[2][:2]
+    groups = {
+        "rows": xr.Dataset(
+            {
+                "names": ("row", items.names),
+                "labels": ("row", labels),
+                "confidence": ("row", confidence),
+            }
+        ),
+        "clusters": clusters,
+        "projection": xr.Dataset({"place": (("shown", "axis"), known @ axes.T)}, {"shown": shown}),
+        "posterior": xr.Dataset(
+            {"labels": (("chain", "draw", "row"), posterior.labels)}
+            | {name: (("chain", "draw"), values) for name, values in by_draw.items()}
+        ),
+    }
+    sizes, shares = clusters["size"].to_numpy(), np.bincount(counts.ravel(), weights.ravel())
+    largest = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_DESCRIBED])
+    sentences = [_sentence(clusters.isel(cluster=k), items.names[labels == k]) for k in largest]
+    if len(sizes) > len(largest):
+        sentences.append(f"The other {len(sizes) - len(largest)} are smaller.")
+    kinds = [column.type for column in items.columns]
+    basis = ", ".join(f"{kinds.count(kind)} {kind} ({name})" for kind, name in components.items())
+    return Clusters.of(
+        groups,
+        settings,
+        seed,
+        posterior.doubts,
+        [f"Columns: {basis}. Method: {method}.", *_BY_METHOD.get(method, []), *items.notes],
+        headline=f"{len(sizes)} cluster{'s' * (len(sizes) > 1)} in {n:,} rows",
+        sentences=sentences,
+        n_clusters=len(sizes),
+        sizes=sizes.tolist(),
+        n_clusters_posterior={str(k): share for k, share in enumerate(shares.tolist()) if share},
+        concentration=float(np.sum(weights * concentration)),
+        method=method,
+        types={column.name: column.type for column in items.columns},
+        components=components,
+    )
+
+
+def _profiles(columns: list[ItemColumn], labels: np.ndarray) -> xr.Dataset:
+    names, means, scores = [], [], []
+    for column in columns:
+        seen = ~np.isnan(column.values)
+        own, size = labels[seen], labels.max() + 1
+        counts = np.bincount(own, minlength=size)
+        for name, cells in column.indicators():
+            values = cells[seen]
+            names.append(name)
+            means.append(np.bincount(own, values, size) / np.where(counts, counts, np.nan))
+            scores.append((means[-1] - values.mean()) / (values.std() or 1))
+    dims = ("cluster", "column")
+    values = {"mean": (dims, np.transpose(means)), "score": (dims, np.transpose(scores))}
+    coords = {"cluster": np.arange(labels.max() + 1), "column": names}
+    return xr.Dataset(values | {"size": ("cluster", np.bincount(labels))}, coords)
+
+
+def _sentence(cluster: xr.Dataset, names: np.ndarray) -> str:
+    scores = np.nan_to_num(cluster["score"].to_numpy())
+    marks = [
+        f"{'high' if scores[i] > 0 else 'low'} {cluster['column'][i].item()} "
+        f"({cluster['mean'][i].item():.4g})"
+        for i in np.argsort(-np.abs(scores))[:3]
+        if abs(scores[i]) > 0.3
+    ]
+    examples = f", such as {', '.join(names[:4])}" if names.dtype.kind not in "iu" else ""
+    text = f"Cluster {cluster['cluster'].item()}: {len(names):,} row{'s' * (len(names) > 1)}"
+    return f"{text}{examples}{'; ' * bool(marks)}{', '.join(marks)}."

@@ -1,0 +1,88 @@
+"""Summaries of sampled partitions, none of which depends on how clusters are labelled."""
+
+import numpy as np
+from scipy.special import xlogy
+
+_PAIRS_AT_ONCE = 2**24
+_CANDIDATES, _VOTERS, _ROWS_COMPARED, _ROWS_WATCHED = 20, 100, 2000, 200
+_MOST_DISAGREEMENT = 0.1
+
+
+def co_clustering(draws: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    """The probability that two items share a cluster, from labels of the shape (..., n)."""
+    draws = np.reshape(draws, (-1, np.shape(draws)[-1]))
+    weights = np.ones(len(draws)) if weights is None else np.ravel(weights)
+    n = draws.shape[1]
+    total, step = np.zeros((n, n)), max(_PAIRS_AT_ONCE // n**2, 1)
+    for first in range(0, len(draws), step):
+        some = draws[first : first + step]
+        total += np.einsum(
+            "s,sij->ij", weights[first : first + step], some[:, None] == some[..., None]
+        )
+    return total / weights.sum()
+
+
+def n_clusters(draws: np.ndarray) -> np.ndarray:
+    """The number of clusters in each draw, from labels of the shape (..., n)."""
+    return 1 + (np.diff(np.sort(draws, axis=-1, kind="stable")) > 0).sum(axis=-1)
+
+
+def point_partition(
+    draws: np.ndarray, weights: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """One partition, with labels in order of first appearance, and each item's confidence in it.
+
+    It starts from the draw of least expected variation of information (Wade & Ghahramani 2018).
+    Each draw then votes an item into the cluster that holds most of its companions in that draw,
+    which removes passing outliers. The confidence is the winning share of the votes.
+    """
+    draws = np.reshape(draws, (-1, np.shape(draws)[-1]))
+    totals = np.cumsum(np.ones(len(draws)) if weights is None else weights)
+    count = _VOTERS if weights is not None else min(_VOTERS, len(draws))
+    voters = draws[np.searchsorted(totals, (np.arange(count) + 0.5) / count * totals[-1])]
+    some = voters[:, spread(draws.shape[1], _ROWS_COMPARED)]
+    candidates = spread(count, _CANDIDATES)
+    losses = [sum(_variation(some[number], other) for other in some) for number in candidates]
+    labels = np.unique(voters[candidates[np.argmin(losses)]], return_inverse=True)[1]
+    items = np.arange(len(labels))
+    for _ in range(2):
+        votes = np.zeros((len(labels), labels.max() + 1), np.uint8)
+        for voter in voters:
+            votes[items, _overlaps(voter, labels).argmax(axis=1)[voter]] += 1
+        _, firsts, labels = np.unique(votes.argmax(axis=1), return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(firsts))[labels], votes.max(axis=1) / count
+
+
+def doubts_about(draws: np.ndarray) -> list[str]:
+    """Why chains of the shape (chains, draws, n) seem not to have converged, if they do.
+
+    Each half of each chain must give an item nearly the same companions as all the draws do, and
+    the chains must find about as many clusters.
+    """
+    some = draws[..., spread(draws.shape[-1], _ROWS_WATCHED)]
+    halves = np.array([co_clustering(half) for own in some for half in np.array_split(own, 2)])
+    pooled = halves.mean(axis=0)
+    worst = (np.abs(halves - pooled).sum(axis=2) / pooled.sum(axis=1)).mean(axis=1).max()
+    if worst > _MOST_DISAGREEMENT:
+        return [f"the chains disagree on {worst:.0%} of a typical row's companions"]
+    counts = n_clusters(draws).mean(axis=1)
+    if np.ptp(counts) > 1 + counts.mean() / 5:
+        return [f"the chains find from {counts.min():.1f} to {counts.max():.1f} clusters"]
+    return []
+
+
+def spread(size: int, most: int) -> np.ndarray:
+    """Up to `most` of `size` positions, scattered, and the same on every call."""
+    return np.sort(np.random.default_rng(0).permutation(size)[:most])
+
+
+def _overlaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    height, width = int(first.max()) + 1, int(second.max()) + 1
+    cells = first.astype(int) * width + second
+    return np.bincount(cells, minlength=height * width).reshape(height, width)
+
+
+def _variation(first: np.ndarray, second: np.ndarray) -> float:
+    both = _overlaps(first, second)
+    rows, columns, cells = (xlogy(c, c).sum() for c in (both.sum(1), both.sum(0), both[both > 0]))
+    return rows + columns - 2 * cells
