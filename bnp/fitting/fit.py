@@ -14,10 +14,11 @@ from bnp import registry
 from bnp.errors import InputError, NumericalError, unknown
 from bnp.fitting.estimate import FIXED, NO_BETTER, Estimate, estimate
 from bnp.fitting.likelihood import Objective, score
-from bnp.fitting.model import Model
+from bnp.fitting.model import Model, ProfiledModel
 from bnp.fitting.parameters import Parameters, checked_priors
 from bnp.fitting.people import People, Person
 from bnp.fitting.result import Outcome, fit_result, saved_tables
+from bnp.fitting.scan import estimate_by_scan
 from bnp.io.sheet import Source
 from bnp.io.tables import read_experiment
 from bnp.optimize import Box
@@ -84,6 +85,7 @@ def fit(
     box = Box(parameters.box.lower, parameters.box.upper, draws.std(axis=0))
     candidates = np.asarray(_coordinates(box, draws))
     rough = np.isin(layout.owners, chosen.without_gradient) & np.isnan(parameters.fixed)
+    scanning = rough.any() and isinstance(chosen, ProfiledModel)
 
     def objective_of(group: list[Person], held: np.ndarray) -> Objective:
         weight = np.array(float(method == "map"))
@@ -93,7 +95,11 @@ def fit(
         held, notes = parameters.held(group, np.median(draws, axis=0))
         found: Estimate | None = None
         if people.answered[people.positions(group)].any():
-            found = estimate(objective_of(group, held), candidates, starts, smooth=not rough.any())
+            objective, jumping = objective_of(group, held), rough & np.isnan(held)
+            if scanning and jumping.any():
+                found = estimate_by_scan(objective, jumping)
+            else:
+                found = estimate(objective, candidates, starts, smooth=not jumping.any())
             if found is None:
                 notes = ["Not fitted: the responses are impossible at every starting value"]
             else:
@@ -118,7 +124,7 @@ def fit(
         model=registry.models.name_of(type(chosen)),
         settings=to_json(chosen),
         method=method,
-        optimizer="Nelder-Mead" if rough.any() else "L-BFGS",
+        optimizer="grid" if scanning else "Nelder-Mead" if rough.any() else "L-BFGS",
         pooled=int(pool),
         starts=starts,
         seed=str(seed),

@@ -102,3 +102,29 @@ class Model(Configurable):
     def design(self, n_trials: int, rng: np.random.Generator) -> dict[str, pd.DataFrame]:
         """A default experiment for one person: `trials` without responses, and side tables."""
         raise InputError("This model has no design of its own. Give one with --design FILE.")
+
+
+class ProfiledModel(Model):
+    """A model whose likelihood jumps in the parameters `without_gradient`, and that can give the
+    best values of all the others in closed form. A fit then searches a grid over the former,
+    whose priors must be bounded. No parameter may vary by a column.
+    """
+
+    @property
+    def scan_points(self) -> int:
+        """About how many points that grid has."""
+        return 512
+
+    @abstractmethod
+    def profile(
+        self, values: Mapping[str, np.ndarray], people: Any
+    ) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        """`values` with each NaN at its likeliest value, and the log likelihood at each point.
+
+        Host code. `values` has an array of points for each parameter, and `people` is what
+        `predict` receives with a leading axis for the participants who share them.
+        """
+
+    def knowing(self, values: Mapping[str, float], people: Any) -> Any:
+        """`people`, with anything that spares `predict` work once the grid has given `values`."""
+        return people
