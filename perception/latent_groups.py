@@ -140,7 +140,8 @@ def _checked(choices: Any, options: int, smoothing: float) -> pd.DataFrame:
 
 
 def _enumerate(options: int, codes: Array, smoothing: Array, prior: PartitionPrior) -> Enumeration:
-    return enumerate_posterior(Categorical((options,) * codes.shape[1], smoothing), codes, prior)
+    issues = Categorical(levels=(options,) * codes.shape[1], weights=smoothing)
+    return enumerate_posterior(issues, codes, prior)
 
 
 def _with_prior_table(

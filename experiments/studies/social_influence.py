@@ -146,9 +146,11 @@ def _effects_of(
     (near_a, near_b), (sway_a, sway_b) = own["closeness"].sel(c_agrees=_HIGH).values, own["sway"]
     blind = "A and B are equally similar to the participant, whatever C does."
 
-    def directed(name: str, claim: str, value: float, human: float = np.nan) -> Effect:
+    def directed(
+        name: str, claim: str, value: float, human: float = np.nan, note: str = ""
+    ) -> Effect:
         holds = bool(value > _ROUNDING)
-        reason = "" if holds or model == "groups" else blind
+        reason = note if holds or model == "groups" else blind
         value = round(float(value), 12)
         return Effect(f"{name}/{model}", claim, _MODELS[model], value, holds, np.nan, human, reason)
 
@@ -162,7 +164,7 @@ def _effects_of(
             float(value),
             bool(abs(gap) < 2),
             human=people[column],
-            reason=f"The model is {abs(gap):.1f} standard errors {'above' if gap > 0 else 'below'}.",
+            reason=f"The model is off by {gap:+.1f} standard errors.",
         )
 
     return [
@@ -191,6 +193,7 @@ def _effects_of(
             "With C on their side, people's ratings move with B's endorsement more than with A's. "
             "The difference in how far each moves the probability of liking an item.",
             sway_b - sway_a,
+            note=f"But A still moves it by {sway_a.item():.3f}, and people reportedly ignore A.",
         ),
     ]
 
