@@ -15,7 +15,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 import bnp
-from benchmarks import curves, textbook
+from benchmarks import curves, tables, textbook
 from benchmarks.measure import COMMAND, SEED, header, process, row, timed
 from bnp.gp.patterns import GRID, display_table, mixed_patterns, with_swaps
 from perception.change_detection import ChangeDetection
@@ -186,7 +186,14 @@ def command(folder: Path) -> None:
 if __name__ == "__main__":
     sections = {
         job.__name__: job
-        for job in (change_detection, models, structures, *curves.SECTIONS, command)
+        for job in (
+            change_detection,
+            models,
+            structures,
+            *curves.SECTIONS,
+            *tables.SECTIONS,
+            command,
+        )
     }
     for chosen in sys.argv[1:] or sections:
         with tempfile.TemporaryDirectory() as scratch:

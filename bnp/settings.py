@@ -68,7 +68,7 @@ def _plain(value: Any) -> Any:
 
 
 def _convert(kind: type, name: str, value: Any, strict: bool) -> Any:
-    annotation = get_type_hints(kind)[name]
+    annotation = get_type_hints(kind, include_extras=True)[name]
     field = next(field for field in dataclasses.fields(kind) if field.name == name)
     limits = msgspec.Meta(**field.metadata.get("limits", {}))
     given = value

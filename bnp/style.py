@@ -39,7 +39,7 @@ def heatmap(ax: Axes, values: np.ndarray, rows: Iterable, columns: Iterable, uni
     slanted: dict[str, Any] = {"rotation": 60, "ha": "right"} if len("".join(names)) > 70 else {}
     ax.set_xticks(range(len(names)), names, parse_math=False, fontsize=8, **slanted)
     ax.set_yticks(range(len(sides)), sides, parse_math=False, fontsize=8)
-    ax.figure.colorbar(image, ax=ax, label=unit, pad=0.01, aspect=10, fraction=0.03)
+    ax.figure.colorbar(image, ax.inset_axes((1.01, 0, 0.015, 1)), label=unit)
 
 
 def count_bars(ax: Axes, shares: Mapping[str, float], title: str) -> None:

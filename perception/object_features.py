@@ -9,12 +9,12 @@ from scipy.stats import poisson
 
 from bnp.errors import InputError, NumericalError
 from bnp.features import NoisyOr
-from bnp.features.sampler import FeatureDraw, FeatureRunner, sample_features
-from bnp.features.summaries import summarise
+from bnp.features.sampler import FeatureDraw
+from bnp.features.summaries import infer_features
 from bnp.runtime import double_precision, seed_for
 
 MOST_SUMMED = 16
-_CHAINS, _DRAWS, _THINNING, _PATIENCES = 4, 40, 5, (40, 80, 160)
+_CHAINS, _DRAWS, _THINNING = 4, 40, 5
 _NEGLIGIBLE = -25.0
 
 
@@ -62,15 +62,13 @@ def learn_features(
         raise InputError("concentration must be in (0, 20]; leak, efficacy and density in (0, 1).")
     model = NoisyOr(concentration, leak, efficacy, density)
     rng = np.random.default_rng(seed_for(seed, "object features"))
-    runners = [FeatureRunner(model, rows, own) for own in rng.spawn(_CHAINS)]
-    for patience in _PATIENCES:
-        summary = summarise(sample_features(runners, patience, _DRAWS), additive=False)
-        if not summary.doubts:
-            return LearnedFeatures(
-                summary.loadings.reshape(-1, *np.shape(images)[1:]),
-                summary.probabilities,
-                [draw for chain in summary.draws for draw in chain[::_THINNING]],
-            )
+    summary = infer_features(model, rows, _CHAINS, _DRAWS, rng)
+    if not summary.doubts:
+        return LearnedFeatures(
+            summary.loadings.reshape(-1, *np.shape(images)[1:]),
+            summary.probabilities,
+            [draw for chain in summary.draws for draw in chain[::_THINNING]],
+        )
     raise NumericalError(
         f"The features did not settle: {summary.doubts[0]}. With these parameters the images may "
         "have two rival descriptions; try another density."

@@ -1,7 +1,7 @@
 """What samplers of latent features share: their state, and the prior's part in redrawing a row."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import equinox as eqx
 import jax
@@ -11,7 +11,7 @@ from jax.scipy.special import digamma, gammaln
 from jaxtyping import Array, ArrayLike, Bool, Float
 
 from bnp.features.distributions import log_patterns
-from bnp.sampling import either, pick
+from bnp.sampling import pick
 
 
 class FeatureChain(NamedTuple):
@@ -22,21 +22,24 @@ class FeatureChain(NamedTuple):
     Once `overflow` is set, a row has lacked a free slot, and the sweep must be run again with more.
     """
 
-    present: Float[Array, " size"]
-    owners: Float[Array, "size slots"]
-    loadings: Float[Array, "slots columns"]
-    baseline: Float[Array, " columns"]
-    rows: Float[Array, "size columns"]
-    parameters: dict[str, Array]
-    concentration: Float[Array, ""]
-    score: Float[Array, ""]
-    overflow: Bool[Array, ""]
+    present: Float[Any, " size"]
+    owners: Float[Any, "size slots"]
+    loadings: Float[Any, "slots columns"]
+    baseline: Float[Any, " columns"]
+    rows: Float[Any, "size columns"]
+    parameters: dict[str, Any]
+    concentration: Float[Any, ""]
+    score: Float[Any, ""]
+    overflow: Bool[Any, ""]
 
 
 class FeatureModel(eqx.Module):
     """A likelihood for rows given an IBP's features. A `concentration` of None is Gamma(1, 1)."""
 
     concentration: ArrayLike | None = None
+
+    additive: ClassVar[bool] = False
+    """Whether features add, so that one and its complement can stand for each other."""
 
     def start(self, rows: np.ndarray, slots: int, n: int | None = None) -> FeatureChain:
         """No features, with the first `n` rows present; by default all."""
@@ -51,7 +54,8 @@ class FeatureModel(eqx.Module):
             1.0 if self.concentration is None else self.concentration,
             -np.inf,
         )
-        return FeatureChain(*jax.tree.map(lambda a: np.asarray(a, float), parts), np.array(False))
+        numbers = jax.tree.map(lambda part: np.asarray(part, float), parts)
+        return FeatureChain._make([*numbers, np.array(False)])
 
     def first_parameters(self, width: int) -> dict[str, Any]:
         """Those that a chain starts from."""
@@ -97,22 +101,24 @@ def redraw_shared(
     """Gibbs steps, in a random order, on each feature that some of the n − 1 `others` have.
 
     `view` is what the likelihood needs of the row's features `own`, and `flipped(view, k, sign)`
-    is that with feature k added or taken away.
+    is that with `sign` times feature k added. Most steps change nothing, so all are tried at once,
+    and the loop goes straight to the first that does.
     """
+    places, thresholds = chances[0], jnp.log(chances[1] / (1 - chances[1]))
+    prior_odds = jnp.log(others / (n - others))
 
-    def step(_: Array, state: tuple) -> tuple:
-        waiting, own, view, present = state
-        k = jnp.argmin(waiting)
-        sign = 1 - 2 * own[k]
-        tried = flipped(view, k, sign)
-        new = log_likelihood(tried)
-        odds = new - present + sign * jnp.log(others[k] / (n - others[k]))
-        changed = (own.at[k].add(sign), tried, new)
-        kept = either(chances[1, k] * (1 + jnp.exp(-odds)) < 1, changed, (own, view, present))
-        return waiting.at[k].set(2), *kept
+    def to_next_change(state: tuple) -> tuple:
+        reached, own, view = state
+        signs = 1 - 2 * own
+        tried = jax.vmap(lambda k, sign: log_likelihood(flipped(view, k, sign)))(slots, signs)
+        odds = tried - log_likelihood(view) + signs * prior_odds
+        changes = jnp.where((others > 0) & (places > reached) & (thresholds < odds), places, 1)
+        k = jnp.argmin(changes)
+        sign = signs[k] * (changes[k] < 1)
+        return changes[k], own + sign * (slots == k), flipped(view, k, sign)
 
-    start = (jnp.where(others > 0, chances[0], 2), own, view, log_likelihood(view))
-    return jax.lax.fori_loop(0, (others > 0).sum(), step, start)[1:3]
+    slots, start = np.arange(len(own)), (jnp.full((), -1, own.dtype), own, view)
+    return jax.lax.while_loop(lambda state: state[0] < 1, to_next_change, start)[1:]
 
 
 def draw_unshared(

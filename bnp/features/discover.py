@@ -11,14 +11,13 @@ from bnp.errors import InputError
 from bnp.features.linear_gaussian import LinearGaussian
 from bnp.features.noisy_or import NoisyOr
 from bnp.features.result import Features, features_of
-from bnp.features.sampler import FeatureRunner, sample_features
-from bnp.features.summaries import summarise
+from bnp.features.summaries import infer_features
 from bnp.io.items import read_items
 from bnp.runtime import double_precision, seed_for
 from bnp.settings import Configurable, configure, setting
 
 MOST_ROWS, MOST_COLUMNS, MOST_CELLS = 50_000, 5_000, 5_000_000
-_PATIENCE, _ROUNDS, _FAR_FROM_ZERO = 40, 3, 30
+_FAR_FROM_ZERO = 30
 
 Share = Annotated[float, Meta(gt=0, lt=1)] | None
 
@@ -77,11 +76,5 @@ def discover(
     )
 
     rng = np.random.default_rng(seed_for(seed, "features"))
-    order = rng.permutation(len(rows))
-    runners = [FeatureRunner(model, rows[order], own) for own in rng.spawn(chosen.chains)]
-    for number in range(_ROUNDS):
-        summary = summarise(sample_features(runners, _PATIENCE << number, chosen.draws), additive)
-        if not summary.doubts:
-            break
-    summary = summary._replace(probabilities=summary.probabilities[np.argsort(order)])
+    summary = infer_features(model, rows, chosen.chains, chosen.draws, rng)
     return features_of(items, list(columns), summary, origin, unit, additive, chosen, seed)

@@ -28,7 +28,7 @@ def of_sums(
         over = owners[:, 1] if number > 1 and rng.random() < 0.6 else 1
         return np.column_stack([np.abs(owners[:, 0] - over), owners[:, 1:]])
     dropped = min(rng.integers(1, 5), number)
-    return _seeded(rows, owners[:, dropped:], dropped - rng.integers(2), rng)
+    return _seeded(rows, owners[:, dropped:], int(dropped - rng.integers(2)), rng)
 
 
 def _seeded(rows: np.ndarray, owners: np.ndarray, new: int, rng: np.random.Generator) -> np.ndarray:
@@ -59,7 +59,7 @@ def of_overlays(
             marks @ marks[first] / np.sqrt(marks.sum(axis=1) + 1) * rng.uniform(0.3, 1, number)
         )
         likeness[first] = -1
-        pair = [first, int(np.argmax(likeness))]
+        pair = [int(first), int(np.argmax(likeness))]
         if by_cells:
             loadings, by_feature = _with_common_part(loadings, owners.T, pair)
             return by_feature.T, loadings

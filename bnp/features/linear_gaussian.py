@@ -1,12 +1,12 @@
 """Real rows as sums of features, with the features' values summed out."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.scipy.linalg import cho_solve
-from jaxtyping import Array, ArrayLike
+from jaxtyping import Array, ArrayLike, Float
 
 from bnp.features import edits
 from bnp.features.buffet import FeatureChain, FeatureModel, draw_unshared, redraw_shared
@@ -24,8 +24,10 @@ class LinearGaussian(FeatureModel):
     of A's posterior (Doshi-Velez & Ghahramani 2009).
     """
 
-    noise_shape: ArrayLike = 1.0
-    noise_scale: ArrayLike = 0.02
+    additive: ClassVar[bool] = True
+
+    noise_shape: Float[Any, "..."] = 1.0
+    noise_scale: Float[Any, "..."] = 0.02
     log_ratios: tuple[ArrayLike, ArrayLike] = (0.0, 1.0)
     log_ratio_sds: tuple[ArrayLike, ArrayLike] = (5.0, 2.0)
 
@@ -77,21 +79,22 @@ class LinearGaussian(FeatureModel):
         chances = jax.random.uniform(for_features, (size, 2 * slots + 1))
         normals = jax.random.normal(for_cells, rows.shape) * jnp.sqrt(noise)
 
-        def updated(covariance: Array, means: Array, z: Array, x: Array, sign: int) -> tuple:
+        def updated(posterior: tuple, z: Array, x: Array, sign: int) -> tuple:
+            covariance, means = posterior
             pull = covariance @ z
             gain = sign * pull / (1 + sign * z @ pull)
             return covariance - jnp.outer(gain, pull), means + jnp.outer(gain, x - z @ means)
 
         def visit(i: Array, state: tuple) -> tuple:
-            design, filled, counts, *posterior, overflow = state
+            design, filled, counts, posterior, overflow = state
             z, seen = design[i], ~jnp.isnan(rows[i])
-            covariance, means = updated(*posterior, z, filled[i], -1)
+            covariance, means = updated(posterior, z, filled[i], -1)
             others, weights, n_seen = counts - z, seen / noise, seen.sum()
             z = z.at[0].set(1)
 
             def flipped(view: tuple, k: Array, sign: Array) -> tuple:
                 error, pull, spread = view
-                spread += 2 * sign * pull[k + 1] + covariance[k + 1, k + 1]
+                spread += 2 * sign * pull[k + 1] + sign**2 * covariance[k + 1, k + 1]
                 return error - sign * means[k + 1], pull + sign * covariance[k + 1], spread
 
             def log_likelihood(view: tuple) -> Array:
@@ -117,15 +120,15 @@ class LinearGaussian(FeatureModel):
             z = jnp.append(1.0, shared + new)
             drawn = filled[i] - error + normals[i] * jnp.sqrt(spread + ratios[1] * new.sum())
             x = jnp.where(seen, rows[i], drawn)
-            posterior = updated(covariance, means, z, x, 1)
-            return design.at[i].set(z), filled.at[i].set(x), others + z, *posterior, overflow | full
+            posterior = updated((covariance, means), z, x, 1)
+            return design.at[i].set(z), filled.at[i].set(x), others + z, posterior, overflow | full
 
         design = jnp.column_stack([chain.present, chain.owners])
         start = (
             design,
             chain.rows,
             design.sum(axis=0),
-            *self._posterior(chain)[:2],
+            self._posterior(chain)[:2],
             chain.overflow,
         )
         design, filled, *_, overflow = jax.lax.fori_loop(0, n, visit, start)

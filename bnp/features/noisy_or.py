@@ -83,7 +83,7 @@ class NoisyOr(FeatureModel):
         return edits.of_overlays(rows, chain.owners > 0, chain.loadings > 0, rng)
 
 
-def _log_off(leak: Array, efficacy: Array, covers: Array) -> Array:
+def _log_off(leak: Array, efficacy: Array, covers: ArrayLike) -> Array:
     return jnp.log1p(-leak) + covers * jnp.log1p(-efficacy)
 
 

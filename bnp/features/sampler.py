@@ -1,7 +1,7 @@
 """Find a table's features by search, and then sample about them."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -10,6 +10,7 @@ from jaxtyping import Array
 from bnp.errors import InputError, NumericalError
 from bnp.features.buffet import FeatureChain, FeatureModel
 from bnp.runtime import map_on_cores, padded_size, quickly_compiled
+from bnp.splitmix import quick_key
 
 MOST_FEATURES = 128
 _FIRST_SLOTS, _ROWS_SEARCHED, _SWEEPS_AFTER_EDIT = 16, 400, 3
@@ -30,7 +31,7 @@ class FeatureDraw(NamedTuple):
 def _sweep(
     _: None, model: FeatureModel, rows: Array, chain: FeatureChain, seed: Array, n: Array
 ) -> FeatureChain:
-    return model.sweep(rows, chain, jax.random.wrap_key_data(seed), n)
+    return model.sweep(rows, chain, quick_key(seed), n)
 
 
 @dataclass
@@ -103,7 +104,7 @@ class FeatureRunner:
         old, n = self.chain, self.n
         self._take(len(self.rows))
         blank = self.model.start(self._padded, len(old.loadings), n)
-        grown = {
+        grown: dict[str, Any] = {
             name: np.concatenate([np.asarray(getattr(old, name))[:n], getattr(blank, name)[n:]])
             for name in ("present", "owners", "rows")
         }

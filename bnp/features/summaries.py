@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnp.features.sampler import FeatureDraw
+from bnp.features.buffet import FeatureModel
+from bnp.features.sampler import FeatureDraw, FeatureRunner, sample_features
 
 _ALIKE, _ROWS_COMPARED = 0.6, 2000
+_PATIENCES = (40, 80, 160)
 
 
 class Summary(NamedTuple):
@@ -18,6 +20,21 @@ class Summary(NamedTuple):
     persistence: np.ndarray
     draws: list[list[FeatureDraw]]
     doubts: list[str]
+
+
+def infer_features(
+    model: FeatureModel, rows: np.ndarray, chains: int, draws: int, rng: np.random.Generator
+) -> Summary:
+    """Search and sample. While the chains disagree, they do so again, with twice the patience."""
+    order = rng.permutation(len(rows))
+    runners = [FeatureRunner(model, rows[order], own) for own in rng.spawn(chains)]
+    for patience in _PATIENCES:
+        summary = summarise(sample_features(runners, patience, draws), model.additive)
+        if not summary.doubts:
+            break
+    back = np.argsort(order)
+    kept = [[draw._replace(owners=draw.owners[back]) for draw in own] for own in summary.draws]
+    return summary._replace(probabilities=summary.probabilities[back], draws=kept)
 
 
 def summarise(chains: list[list[FeatureDraw]], additive: bool) -> Summary:
@@ -65,8 +82,8 @@ def _matches(first: FeatureDraw, second: FeatureDraw, additive: bool) -> tuple[n
     """Pairs of features that add much the same to the table, and whether they are complements."""
     owners = [draw.owners[:_ROWS_COMPARED].T.astype(float) for draw in (first, second)]
     if len(first.owners) > _ROWS_COMPARED:
-        rows = first.owners[:, first.owners.mean(axis=0) < 0.02].any(axis=1)
-        rows[:_ROWS_COMPARED] = True
+        rare = first.owners[:, first.owners.mean(axis=0) < 0.02].any(axis=1)
+        rows = rare | (np.arange(len(first.owners)) < _ROWS_COMPARED)
         owners = [draw.owners[rows].T.astype(float) for draw in (first, second)]
     if additive:
         owners = [own - own.mean(axis=1, keepdims=True) for own in owners]

@@ -15,10 +15,11 @@ from bnp.partitions.component import Columns, Component
 from bnp.partitions.exact import enumerate_posterior
 from bnp.partitions.labels import MOST_ENUMERATED
 from bnp.partitions.prior import PartitionPrior
-from bnp.partitions.result import Clusters, Posterior, clusters_of
+from bnp.partitions.result import Clusters, clusters_of
 from bnp.partitions.sampler import FIRST_SLOTS, more_slots, sample_partitions
 from bnp.partitions.sequential import particle_filter
 from bnp.partitions.starts import start_from
+from bnp.partitions.summaries import Posterior
 from bnp.runtime import double_precision, seed_for
 from bnp.settings import Configurable, configure, setting
 
@@ -85,7 +86,7 @@ def discover(
         blocked = method == "blocked" and _can_draw(component, chosen.method)
         method = "blocked" if blocked else "gibbs"
         run = sample_partitions(component, rows, prior, starts, blocked, chosen.draws or draws, rng)
-        posterior = Posterior(run.labels[..., np.argsort(order)], None, run.log_joint, run.doubts)
+        posterior = run._replace(labels=run.labels[..., np.argsort(order)])
     return clusters_of(items, points, posterior, prior, method, used, chosen, seed)
 
 
@@ -116,7 +117,7 @@ def _smoothed(values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     if gaps.all():
         return values
     step = min(np.quantile(gaps[gaps > 0], 0.1), 1.0) if gaps.any() else 1.0
-    return values + 0.4 * step * rng.standard_normal(len(values))
+    return values + 0.5 * step * rng.standard_normal(len(values))
 
 
 def _points(columns: list[ItemColumn]) -> np.ndarray:
@@ -152,7 +153,7 @@ def _exactly(component: Component, rows: np.ndarray, prior: PartitionPrior) -> P
         )
     log_posterior = jax.jit(lambda *given: enumerate_posterior(*given)[:2])(component, rows, prior)
     labels, scores = (np.asarray(part)[None] for part in log_posterior)
-    return Posterior(labels, np.exp(scores), None, [])
+    return Posterior(labels, np.exp(scores), None, [], [])
 
 
 def _in_one_pass(
@@ -174,4 +175,5 @@ def _in_one_pass(
         slots = more_slots(slots)
     if not np.isfinite(filtered.log_predictive).all():
         raise NumericalError("The clusters' likelihood is not finite. Look for extreme values.")
-    return Posterior(np.asarray(filtered.labels, np.int16)[None], None, None, [])
+    note = "This is one pass through the rows, so it depends on their order and is overconfident."
+    return Posterior(np.asarray(filtered.labels, np.int16)[None], None, None, [], [note])

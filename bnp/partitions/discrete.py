@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.scipy.special import gammaln
-from jaxtyping import Array, ArrayLike
+from jaxtyping import Array, Float
 
 from bnp.partitions.component import Component
 
@@ -15,7 +15,7 @@ from bnp.partitions.component import Component
 class _Dirichlet(Component):
     """Each statistic counts one level of one column."""
 
-    strength: eqx.AbstractVar[ArrayLike]
+    strength: Float[Any, "..."] = eqx.field(default=1.0, kw_only=True)
 
     def _pseudo_counts(self, size: int) -> Array:
         raise NotImplementedError
@@ -58,9 +58,8 @@ class Bernoulli(_Dirichlet):
 
     column_type: ClassVar[str] = "binary"
 
-    a: ArrayLike = 1.0
-    b: ArrayLike = 1.0
-    strength: ArrayLike = 1.0
+    a: Float[Any, "..."] = 1.0
+    b: Float[Any, "..."] = 1.0
 
     @classmethod
     def for_columns(cls, values: np.ndarray) -> "Bernoulli":
@@ -90,8 +89,7 @@ class Categorical(_Dirichlet):
     column_type: ClassVar[str] = "categorical"
 
     levels: tuple[int, ...] = eqx.field(static=True)
-    weights: ArrayLike = 1.0
-    strength: ArrayLike = 1.0
+    weights: Float[Any, "..."] = 1.0
 
     @classmethod
     def for_columns(cls, values: np.ndarray) -> "Categorical":
@@ -120,8 +118,8 @@ class Poisson(Component):
 
     column_type: ClassVar[str] = "count"
 
-    mean: ArrayLike = 1.0
-    shape: ArrayLike = 1.0
+    mean: Float[Any, "..."] = 1.0
+    shape: Float[Any, "..."] = 1.0
 
     @classmethod
     def for_columns(cls, values: np.ndarray) -> "Poisson":

@@ -39,7 +39,7 @@ def clusters_figure(found: "Clusters") -> Figure:
     some = spread(len(labels), _ROWS_PAIRED)
     some = some[np.lexsort([-found.confidence[some], labels[some]])]
     image = axes["b"].imshow(found.co_clustering(some), "Blues", vmin=0, vmax=1, aspect="auto")
-    figure.colorbar(image, ax=axes["b"], shrink=0.8)
+    figure.colorbar(image, axes["b"].inset_axes((1.03, 0, 0.04, 1)), ticks=[0, 1])
     axes["b"].set(title="Same cluster", xlabel="Rows, sorted by cluster", xticks=[], yticks=[])
 
     count_bars(axes["c"], found.findings["n_clusters_posterior"], "Number of clusters")

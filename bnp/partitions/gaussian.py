@@ -10,7 +10,7 @@ import numpy as np
 from jax.lax.linalg import cholesky
 from jax.scipy.linalg import cho_solve, solve_triangular
 from jax.scipy.special import gammaln
-from jaxtyping import Array, ArrayLike
+from jaxtyping import Array, Float
 
 from bnp.partitions.component import Component
 
@@ -20,10 +20,10 @@ _LOG_PI, _LOG_2PI = math.log(math.pi), math.log(2 * math.pi)
 class _Normal(Component):
     """A variance is worth `dof` rows of variance `scale`, and a mean `strength` rows at `mean`."""
 
-    mean: ArrayLike = 0.0
-    scale: ArrayLike = 1.0
-    strength: ArrayLike = 1.0
-    dof: ArrayLike = 3.0
+    mean: Float[Any, "..."] = 0.0
+    scale: Float[Any, "..."] = 1.0
+    strength: Float[Any, "..."] = 1.0
+    dof: Float[Any, "..."] = 3.0
 
     def hyperparameters(self) -> list[Any]:
         return [self.scale, self.strength, self.dof]

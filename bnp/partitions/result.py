@@ -1,6 +1,6 @@
 """What `discover` found in a table's rows."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
@@ -20,17 +20,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_PAIRED, _MOST_SHOWN, _MOST_DESCRIBED = 5_000, 3_000, 20
-_ONE_PASS = "This is one pass through the rows, so it depends on their order."
-_BY_METHOD = {"particles": [_ONE_PASS], "local-map": [_ONE_PASS, "It has no uncertainty."]}
-
-
-class Posterior(NamedTuple):
-    """Labels of the shape (chains, draws, n), with any weights, scores and doubts."""
-
-    labels: np.ndarray
-    weights: np.ndarray | None
-    log_joint: np.ndarray | None
-    doubts: list[str]
 
 
 class Clusters(Found):
@@ -90,7 +79,7 @@ class Clusters(Found):
 def clusters_of(
     items: Items,
     points: np.ndarray,
-    posterior: Posterior,
+    posterior: summaries.Posterior,
     prior: PartitionPrior,
     method: str,
     components: dict[str, str],
@@ -138,7 +127,7 @@ def clusters_of(
         settings,
         seed,
         posterior.doubts,
-        [f"Columns: {basis}. Method: {method}.", *_BY_METHOD.get(method, []), *items.notes],
+        [f"Columns: {basis}. Method: {method}.", *posterior.notes, *items.notes],
         headline=f"{len(sizes)} cluster{'s' * (len(sizes) > 1)} in {n:,} rows",
         sentences=sentences,
         n_clusters=len(sizes),

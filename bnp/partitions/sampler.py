@@ -1,7 +1,7 @@
 """Run Markov chains over a mixture's partitions until they agree."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial
 
 import jax
 import numpy as np
@@ -15,19 +15,13 @@ from bnp.partitions.prior import PartitionPrior
 from bnp.partitions.split_merge import split_merge
 from bnp.partitions.starts import Start
 from bnp.partitions.state import Chain, Mixture
-from bnp.partitions.summaries import doubts_about
+from bnp.partitions.summaries import Posterior, disagreement, same_clusters
 from bnp.runtime import map_on_cores, padded_size, quickly_compiled
+from bnp.splitmix import quick_key
 
 FIRST_SLOTS, MOST_CLUSTERS = 32, 1024
-_DOUBLINGS, _VISITS_AT_RANDOM = 4, 64
-
-
-class Draws(NamedTuple):
-    """Labels with the shape (chains, draws, n), and why they may not be trusted, if at all."""
-
-    labels: np.ndarray
-    log_joint: np.ndarray
-    doubts: list[str]
+_DOUBLINGS, _VISITS_AT_RANDOM, _FEWEST_MERGED = 4, 64, 300
+_CLOSE = 0.15
 
 
 def more_slots(slots: int) -> int:
@@ -40,17 +34,19 @@ def more_slots(slots: int) -> int:
 def _begin(
     slots: int, component: Component, rows: Array, prior: PartitionPrior, n: Array, state: tuple
 ) -> tuple[Mixture, Chain]:
-    return Mixture.of(component, rows, prior, slots, n), Chain.at(*state, slots)
+    return Mixture.of(component, rows, prior, slots, n), Chain.at(
+        state[0], state[1], state[2], slots
+    )
 
 
 def _sweep(
     blocked: bool, mixture: Mixture, chain: Chain, visited: Array, seed: Array, greedy: Array
 ) -> tuple[Chain, Array]:
-    keys = jax.random.split(jax.random.wrap_key_data(seed), 4)
+    keys = jax.random.split(quick_key(seed), 4)
     if blocked:
         chain = blocked_gibbs(mixture, chain, keys[0])
     chain = collapsed_gibbs(mixture, chain, keys[1], visited)
-    chain = split_merge(mixture, chain, keys[2], 8 + 200 * greedy, greedy)
+    chain = split_merge(mixture, chain, keys[2], (8 if blocked else 32) + 200 * greedy, greedy)
     chain, log_likelihood = update_hyperparameters(mixture, chain, keys[3])
     return chain, log_likelihood + chain.log_prior(mixture)
 
@@ -111,10 +107,10 @@ def sample_partitions(
     blocked: bool,
     draws: int,
     rng: np.random.Generator,
-) -> Draws:
+) -> Posterior:
     """One chain from each start. While they disagree, they run twice as long again, to 16 times.
 
-    A start has too many clusters, which greedy merges early in the warm-up undo.
+    A start has too many clusters. Large ones would take long to fade, so greedy merges undo them.
     """
     runners = [_Runner(component, rows, prior, blocked, own) for own in rng.spawn(len(starts))]
 
@@ -124,13 +120,18 @@ def sample_partitions(
 
     def run(runner: _Runner, doubling: int) -> list[tuple[np.ndarray, float]]:
         for number in range(max(draws // 2, 10) * (doubling == 0)):
-            runner.sweep(greedy=2 <= number < 6)
+            runner.sweep(greedy=2 <= number < 6 and len(rows) > _FEWEST_MERGED)
         return [[runner.sweep() for _ in range(2**doubling)][-1] for _ in range(draws)]
 
     map_on_cores(begin, range(len(runners)), "Starting")
     for doubling in range(_DOUBLINGS + 1):
-        runs = map_on_cores(lambda r, d=doubling: run(r, d), runners, "Sampling", warm=True)
+        runs = map_on_cores(partial(run, doubling=doubling), runners, "Sampling", warm=True)
         labels, scores = (np.array([[draw[i] for draw in own] for own in runs]) for i in (0, 1))
-        if not (doubts := doubts_about(labels)):
-            break
-    return Draws(labels, scores, doubts)
+        apart = disagreement(labels)
+        if apart < _CLOSE:
+            return Posterior(labels, None, scores, [], [])
+        rough = f"the chains differ on up to {min(apart, 1):.0%} of a row's companions"
+        if doubling and same_clusters(labels):
+            note = f"Each chain finds these clusters, but probabilities are rough: {rough}."
+            return Posterior(labels, None, scores, [], [note])
+    return Posterior(labels, None, scores, [f"{rough}, and find different clusters"], [])

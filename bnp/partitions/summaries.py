@@ -1,11 +1,23 @@
 """Summaries of sampled partitions, none of which depends on how clusters are labelled."""
 
+from itertools import permutations
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import xlogy
 
 _PAIRS_AT_ONCE = 2**24
 _CANDIDATES, _VOTERS, _ROWS_COMPARED, _ROWS_WATCHED = 20, 100, 2000, 200
-_MOST_DISAGREEMENT = 0.1
+
+
+class Posterior(NamedTuple):
+    """Labels (chains, draws, n), any weights and scores, reasons not to trust them, and notes."""
+
+    labels: np.ndarray
+    weights: np.ndarray | None
+    log_joint: np.ndarray | None
+    doubts: list[str]
+    notes: list[str]
 
 
 def co_clustering(draws: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
@@ -53,22 +65,26 @@ def point_partition(
     return np.argsort(np.argsort(firsts))[labels], votes.max(axis=1) / count
 
 
-def doubts_about(draws: np.ndarray) -> list[str]:
-    """Why chains of the shape (chains, draws, n) seem not to have converged, if they do.
+def disagreement(draws: np.ndarray) -> float:
+    """How far a chain's co-clustering strays from that of all, from labels (chains, draws, n).
 
-    Each half of each chain must give an item nearly the same companions as all the draws do, and
-    the chains must find about as many clusters.
+    It is a share of an item's companions: the 95th percentile over items, in the worst chain.
     """
     some = draws[..., spread(draws.shape[-1], _ROWS_WATCHED)]
-    halves = np.array([co_clustering(half) for own in some for half in np.array_split(own, 2)])
-    pooled = halves.mean(axis=0)
-    worst = (np.abs(halves - pooled).sum(axis=2) / pooled.sum(axis=1)).mean(axis=1).max()
-    if worst > _MOST_DISAGREEMENT:
-        return [f"the chains disagree on {worst:.0%} of a typical row's companions"]
-    counts = n_clusters(draws).mean(axis=1)
-    if np.ptp(counts) > 1 + counts.mean() / 5:
-        return [f"the chains find from {counts.min():.1f} to {counts.max():.1f} clusters"]
-    return []
+    each = np.array([co_clustering(own) for own in some])
+    pooled = each.mean(axis=0)
+    return np.quantile(np.abs(each - pooled).sum(axis=2) / pooled.sum(axis=1), 0.95, axis=1).max()
+
+
+def same_clusters(draws: np.ndarray) -> bool:
+    """Whether each cluster of five or more in one chain's point partition is in every other's."""
+    for first, second in permutations([point_partition(own)[0] for own in draws], 2):
+        both = _overlaps(first, second)
+        sizes = both.sum(axis=1)
+        likeness = (both / (sizes[:, None] + both.sum(axis=0) - both)).max(axis=1)
+        if (likeness[sizes >= 5] < 0.6).any():
+            return False
+    return True
 
 
 def spread(size: int, most: int) -> np.ndarray:

@@ -13,7 +13,7 @@ PRIOR = {"mean": 0.3, "scale": np.array([0.5, 1.0, 2.0]), "strength": 0.7, "dof"
 
 def student(rows, scale):
     """The textbook predictive of a normal-inverse-Wishart."""
-    n, d = rows.shape
+    n = len(rows)
     strength, dof, offset = 0.7 + n, 2.5 + n, rows.mean(axis=0) - 0.3
     spread = 2.5 * np.diag(scale) + n * np.cov(rows.T, bias=True)
     spread = spread + 0.7 * n / strength * np.outer(offset, offset)
@@ -27,7 +27,7 @@ def diagonal_reference(rows, row):
 
 CASES = {
     "bernoulli": (
-        p.Bernoulli(2.0, 1.0, 0.5),
+        p.Bernoulli(2.0, 1.0, strength=0.5),
         np.array([[1, 0], [1, np.nan], [0, 0], [1, 1]]),
         lambda rows, row: np.log(3 / 4.5 * 1 / 3.5),
     ),
