@@ -40,7 +40,7 @@ class CompoundGeneralization(ConditioningModel):
     concentration: float = setting(5.0, "α of the Indian buffet process", gt=0, le=50)
     weight_mean: float = setting(0.0, "the prior mean of a cause's weight, whose SD is 1")
     outcome_variance: float = setting(0.01, "the outcome's variance, given the causes", ge=1e-4)
-    tolerance: float = setting(0.04, "the largest standard error of an expectation", gt=0)
+    tolerance: float = setting(0.05, "the largest standard error of an expectation", gt=0)
 
     citation: ClassVar[str] = (
         "Soto, Gershman & Niv (2014), Psychological Review 121, 526-558. The least side, the "
@@ -143,26 +143,27 @@ class _Chains:
             self.shown[self.n], self.silent[:, self.n] = False, False
 
     def expect(self, tolerance: float, settled: bool) -> tuple[float, float]:
-        """The mean over the later half of a run, which doubles until the chains agree."""
-        runs = [self._run() for _ in range(1 if settled else _RUNS_AFTER_A_LEAP)]
+        """The mean of a run that goes on until the chains agree, and its standard error.
+
+        Chains that are `settled` on all but the last trial need little time, and spend it there.
+        """
+        least, focus = (1, 0.7) if settled else (_RUNS_AFTER_A_LEAP, 0.3)
+        runs = [self._run(focus) for _ in range(least)]
         while True:
-            later = [self._run() for _ in runs]
-            means, runs = np.mean(later, axis=0), runs + later
+            runs += [self._run(focus) for _ in range(max(least, len(runs) // 2))]
+            means = np.mean(runs[max(least, len(runs) // 4) :], axis=0)
             error = means.std(ddof=1) / np.sqrt(_CHAINS)
             if error <= tolerance or len(runs) >= _MOST_RUNS:
                 return means.mean(), error
 
-    def _run(self) -> np.ndarray:
+    def _run(self, focus: float) -> np.ndarray:
         seeds = self.rng.integers(2**32, size=(_CHAINS, 2), dtype=np.uint32)
-        rows = _FEWEST_ROWS if self.n <= _FEWEST_ROWS else len(self.shown)
-        seen = Experience(self.shown[:rows], self.outcomes[:rows], np.asarray(self.n))  # type: ignore[arg-type]
+        seen = (self.shown, self.outcomes, self.n)
         while True:
-            start = Causes(self.sources[:, :rows], self.silent[:, :rows])  # type: ignore[arg-type]
-            causes, expected, full = quickly_compiled(_advance)(
-                None, self.world, seen, start, seeds
-            )
+            given = (self.world, seen, (self.sources, self.silent), seeds, focus)
+            causes, expected, full = quickly_compiled(_advance)(None, *given)
             if not np.asarray(full).any():
-                self.sources[:, :rows], self.silent[:, :rows] = causes
+                self.sources, self.silent = map(np.array, causes)
                 return np.asarray(expected)
             if self.silent.shape[2] >= _MOST_SLOTS:
                 raise InputError(
@@ -172,12 +173,14 @@ class _Chains:
             self.silent = np.concatenate([self.silent, np.zeros_like(self.silent)], axis=2)
 
 
-def _advance(_: None, world: World, seen: Experience, causes: Causes, seeds: Array) -> tuple:
+def _advance(
+    _: None, world: World, seen: tuple, causes: tuple, seeds: Array, focus: Array
+) -> tuple:
     def one(own: Causes, seed: Array) -> tuple:
         key = jax.random.wrap_key_data(seed, impl="threefry2x32")
-        return metropolis(world, seen, own, key, _STEPS)
+        return metropolis(world, Experience(*seen), own, key, _STEPS, focus)
 
-    return jax.vmap(one)(causes, seeds)
+    return jax.vmap(one)(Causes(*causes), seeds)
 
 
 def _parse_positions(text: str) -> dict[str, list[float]]:

@@ -15,7 +15,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int
 from bnp.features.distributions import log_patterns
 from bnp.sampling import either, pick
 
-_SILENT_MOVES, _MOVES_OF_THE_LAST = 0.2, 0.5
+_SILENT_MOVES = 0.15
 
 
 class World(NamedTuple):
@@ -98,21 +98,25 @@ def _regress(world: World, seen: Experience, active: Array) -> tuple[Array, Arra
 
 
 def metropolis(
-    world: World, seen: Experience, causes: Causes, key: Array, steps: int
+    world: World, seen: Experience, causes: Causes, key: Array, steps: int, focus: ArrayLike = 0.3
 ) -> tuple[Causes, Float[Array, ""], Bool[Array, ""]]:
     """The next state, the last trial's mean expectation on the way, and whether slots ran out.
 
-    Between rival accounts of a schedule lie far poorer ones. So half the proposals are leaps,
-    which chain several moves of whole trial types and are judged only where they end.
+    A share `focus` of the proposals move the last trial alone. Most of the others are leaps,
+    which chain several moves of whole trial types and are judged only where they end, because
+    between rival accounts of a schedule lie far poorer ones.
     """
 
     def step(state: tuple[Causes, Assessment], chances: Array) -> tuple[tuple, tuple]:
-        (old, here), (length, luck) = state, chances[:2, -1]
-        moves = 1 + (length > 0.5) * (1 + (length > 0.85))
+        (old, here), (length, luck, aim) = state, chances[:, -1]
+        of_last = aim < focus
+        moves = 1 + (~of_last & (length > 0.35)) * (1 + (length > 0.85))
 
         def move(number: Array, path: tuple[Causes, Array, Array]) -> tuple[Causes, Array, Array]:
             before, used, ratio = path
-            after, source, target = _propose(seen, before, used, moves > 1, chances[number, :-1])
+            after, source, target = _propose(
+                seen, before, used, of_last, moves > 1, chances[number]
+            )
             now = (after.silent | (sum(_emits(seen, after)) > 0)).any(axis=0)
             barred, undo = jnp.where(source < 0, -1, target), jnp.where(source < 0, target, source)
             ratio *= _offers(now, barred)[undo] / _offers(used, source)[target]
@@ -124,7 +128,7 @@ def metropolis(
         state = either(accepted, (new, there), state)
         return state, (state[1].expected, state[1].used.all())
 
-    start, chances = (causes, assess(world, seen, causes)), jax.random.uniform(key, (steps, 3, 9))
+    start, chances = (causes, assess(world, seen, causes)), jax.random.uniform(key, (steps, 3, 8))
     (causes, _), (expected, full) = jax.lax.scan(step, start, chances)
     return causes, expected.mean(), full.any()
 
@@ -143,7 +147,7 @@ def _offers(used: Array, barred: Array) -> Float[Array, " slots"]:
 
 
 def _propose(
-    seen: Experience, old: Causes, used: Array, whole_types: Array, chances: Array
+    seen: Experience, old: Causes, used: Array, of_last: Array, whole_types: Array, chances: Array
 ) -> tuple[Causes, Array, Array]:
     """Exchange a source and a target cause in a block of stimuli, or toggle a silent target there.
 
@@ -151,10 +155,9 @@ def _propose(
     with its cues and outcome, those with its outcome, or all; and one cue or all. Whole blocks
     split and merge causes in one step. The source of a silent move is −1.
     """
-    kind, on_last, where, which, reach, width, along, to = chances
+    kind, where, which, reach, width, along, to = chances[:7]
     (rows, cues), slots = seen.shown.shape, len(used)
     index, patterns = jnp.arange(rows), (seen.shown * 2 ** jnp.arange(cues)).sum(axis=1)
-    of_last = (on_last < _MOVES_OF_THE_LAST) & ~whole_types
     trial = jnp.where(of_last, seen.n - 1, (where * seen.n).astype(int))
     cue = pick(jnp.where(seen.shown[trial], 0.0, -1e9), which)
     alike = (seen.outcomes == seen.outcomes[trial]) & (
