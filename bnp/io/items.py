@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -29,6 +30,7 @@ _NAMING = {
     "subject",
     "unnamed:_0",
 }
+_TOTALS = {"total", "totals", "grand total", "sum", "mean", "average"}
 _YES = {"1", "yes", "y", "true", "t", "present"}
 
 
@@ -71,6 +73,10 @@ def read_items(
     `real`. `types` overrides that for columns given by name or by position from 1, or as "*".
     """
     table, names = _open(source)
+    notes = []
+    if len(table.cells) and _sums_up(table, names[-1]):
+        table, names = table._replace(cells=table.cells[:-1]), names[:-1]
+        notes.append("The last row was left out, as it sums up the others.")
     for size, limit, what in zip(table.cells.shape, limits, ("rows", "columns"), strict=True):
         if size > limit:
             raise InputError(f"{table.path}: {size:,} {what} are more than the limit of {limit:,}.")
@@ -98,7 +104,7 @@ def read_items(
                 left_out[name] = "it does not vary"
             else:
                 columns.append(column)
-    notes = [f"Column {name!r} was left out, as {why}." for name, why in left_out.items() if name]
+    notes += [f"Column {name!r} was left out, as {why}." for name, why in left_out.items() if name]
     if not any(np.nanmin(column.values) < np.nanmax(column.values) for column in columns):
         raise InputError(" ".join([f"{table.path}: no column of data varies.", *notes[:5]]))
     return Items(names, columns, notes)
@@ -120,6 +126,15 @@ def _open(source: Any) -> tuple[Layout, np.ndarray]:
     return table, np.asarray(names)
 
 
+def _sums_up(table: Layout, name: object) -> bool:
+    """Whether the last row, and no other, is called a total or a mean."""
+    firsts = table.cells.iloc[:, :1].to_numpy().ravel()
+    if str(name).casefold() in _TOTALS:
+        return True
+    called = len(firsts) and str(firsts[-1]).strip(" :").casefold() in _TOTALS
+    return bool(called and (firsts == firsts[-1]).sum() == 1)
+
+
 def _as_rows(source: Any) -> Any:
     return (
         source
@@ -131,13 +146,12 @@ def _as_rows(source: Any) -> Any:
 def _words(cells: pd.Series) -> tuple[np.ndarray, list[str]]:
     """Each cell's level, or −1 if it is empty, and the levels, which ignore letter case."""
     codes, distinct = pd.factorize(cells)
-    spellings: dict[str, str] = {}
     texts = [str(text).strip() for text in distinct]
-    for text in texts:
-        spellings.setdefault(text.casefold(), text)
+    plain = [normalize("NFKC", text).casefold().rstrip(".") for text in texts]
+    spellings = dict(zip(plain[::-1], texts[::-1], strict=True))
     keys = sorted(spellings.keys() - MISSING, key=lambda key: (key in _YES, key))
     places = {key: place for place, key in enumerate(keys)}
-    recoded = np.array([*(places.get(text.casefold(), -1) for text in texts), -1])
+    recoded = np.array([*(places.get(key, -1) for key in plain), -1])
     return recoded[codes], [spellings[key] for key in keys]
 
 

@@ -126,6 +126,8 @@ def _layout_of_values(file: TextFile, separator: str) -> Layout:
     if named:
         above = max(named) + 1
         is_units = all(re.fullmatch(r"|[\[(].*[\])]", cell.strip()) for cell in named[above - 1])
+        # Not every column has a unit.
+        is_units |= sum(map(bool, named[above - 1])) < sum(map(bool, named.get(above - 2, [])))
         header = named.get(above - 2, named[above - 1]) if is_units else named[above - 1]
     else:
         # A first row with a slip in it is still data, and will be named as faulty.

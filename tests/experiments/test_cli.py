@@ -10,15 +10,23 @@ import pandas as pd
 import pytest
 
 import bnp
+from bnp.summary import as_data
 
 COMMAND = Path(sys.executable).with_name("bnp")
 MODELS = [
     "change-detection",
     "change-detection-precision",
     "change-detection-slots",
+    "compound-generalization",
+    "kalman-filter",
+    "latent-cause",
+    "latent-cause-timed",
     "numerosity",
     "numerosity-power-law",
+    "rescorla-wagner",
     "short-term-memory",
+    "social-dyadic",
+    "social-groups",
 ]
 
 
@@ -107,23 +115,21 @@ def test_a_mistake_gets_one_message_and_status_2(run, tmp_path, line, message):
 def test_run_works_offline_into_one_self_contained_page(run, tmp_path, monkeypatch):
     monkeypatch.delenv("BNP_DATA", raising=False)
     studies = run("run all --set patterns=6 --out report --json")["studies"]
-    assert [study["name"] for study in studies] == [
-        "automatic-statistician",
-        "change-detection",
-        "numerosity",
-        "short-term-memory",
-    ]
+    assert [study["name"] for study in studies] == bnp.registry.studies.names()
+    assert len(studies) == 12
     page = (tmp_path / "report/index.html").read_text()
     assert (
         page.count('src="')
         == page.count('src="data:')
         == len(list(tmp_path.glob("report/figures/*.png")))
-        == 10
+        == sum(len(bnp.load(path)["figures"].children) for path in tmp_path.glob("report/*.nc"))
+        > 2 * len(studies)
     )
     for study in studies:
         assert all(effect["holds"] or effect["reason"] for effect in study["effects"])
         assert len({effect["name"] for effect in study["effects"]}) == len(study["effects"])
-        assert run(f"show report/{study['name']}.nc --json") == study
+        assert as_data(bnp.load(tmp_path / f"report/{study['name']}.nc")) == study
+    assert run("show report/numerosity.nc --json") in studies
 
 
 def test_discover_curve_forecasts_at_another_files_dates(run, tmp_path):
@@ -144,6 +150,16 @@ def test_discover_curve_forecasts_at_another_files_dates(run, tmp_path):
     assert run("show o/curve.nc --json") == found
     assert pd.read_csv(tmp_path / "o/forecast.csv")["mean"].tolist() == pytest.approx(found["mean"])
     assert "&lt;b&gt;Umsatz" in (tmp_path / "o/index.html").read_text()
+
+
+def test_discover_clusters_keeps_names_as_text(run, tmp_path):
+    (tmp_path / "t.csv").write_text("id;a;b;c\n=1+1;y;y;y\n<i>;y;y;y\n007;n;n;n\n7;n;n;n\n")
+    found = run("discover clusters t.csv --type c=categorical --set method=exact --out o --json")
+    assert found["labels"] == [0, 0, 1, 1]
+    assert found["names"] == ["=1+1", "<i>", "007", "7"]
+    assert run("show o/clusters.nc --json") == found
+    assert "\n'=1+1,0," in (tmp_path / "o/rows.csv").read_text()
+    assert "&lt;i&gt;" in (tmp_path / "o/index.html").read_text()
 
 
 def test_data_commands(run, tmp_path, published):

@@ -57,3 +57,9 @@ def test_a_slip_in_a_column_of_numbers_is_named(tmp_path):
     (tmp_path / "t.csv").write_text("a,b\n1,2\n3,4\n5,six\n7,8\n")
     with pytest.raises(bnp.InputError, match="row 4, column 'b': 'six' is not a number"):
         read(tmp_path / "t.csv")
+
+
+def test_rows_of_units_and_of_totals_are_not_items(tmp_path):
+    header, *lines = FRAME.to_csv(index=False).splitlines()
+    (tmp_path / "t.csv").write_text("\n".join([header, ",kg,,,count", *lines, "Total,32.75,,,24"]))
+    assert read(tmp_path / "t.csv") == read(FRAME)

@@ -99,3 +99,12 @@ def test_a_study_of_format_1_opens_whole_without_its_code(tmp_path):
     page = (tmp_path / "study.html").read_text(encoding="utf-8")
     assert "Responding grows." in page
     assert "base64,iVBOR" in page
+
+
+def test_clusters_and_features_of_format_1_open_whole():
+    clusters = bnp.partitions.Clusters.restore(Path(__file__).with_name("format-1-clusters.nc"))
+    assert clusters.labels.tolist() == [0, 0, 1, 1]
+    assert clusters.co_clustering()[0, 1] > 0.5 > clusters.co_clustering()[0, 2]
+    features = bnp.features.Features.restore(Path(__file__).with_name("format-1-features.nc"))
+    assert features.owners.sum(axis=0).tolist() == [5, 4]
+    assert features.reconstruction().round()[0].values.tolist() == [1, 1, 1, 0, 0, 0]
