@@ -10,7 +10,7 @@ from bnp.style import BLUE, GREEN, GREY, INK, ORANGE, new_figure
 from experiments.studies.conditioning_tasks import CRITERION
 
 
-def scoreboard(table: pd.DataFrame) -> Panel:
+def scoreboard(table: pd.DataFrame, criterion: str = CRITERION) -> Panel:
     """A table of which model gives which effect."""
     effects, models = (list(table[column].unique()) for column in ("effect", "model"))
     figure, ((ax,),) = new_figure(1, 1, 0.7 + 0.38 * len(effects))
@@ -25,7 +25,7 @@ def scoreboard(table: pd.DataFrame) -> Panel:
     ax.set_yticks(range(len(effects)), [name.replace("-", " ") for name in effects])
     ax.tick_params(length=0, labeltop=True, labelbottom=False)
     ax.spines[:].set_visible(False)
-    caption = f"Each number is a difference in the expected outcome. {CRITERION}"
+    caption = f"Each number is the difference that its effect names. {criterion}"
     return Panel("Which model gives which effect", caption, figure)
 
 

@@ -25,6 +25,7 @@ _AFTERWARDS = {
     "recovery": "wait 1 day | 4 A- | wait 30 days",
     "reinstatement": "wait 1 day | 2 + | wait 1 day",
 }
+_BASELINE_FREEZING, _PERSEVERATION = 0.2, 0.7
 _TIMED = "latent-cause-timed"
 _RENEWAL = "20 AX+ | 20 AY- | AZ?"
 _CONTRASTS = {
@@ -60,8 +61,8 @@ _RETURNS = {
 }
 _CLAIMS = {name: contrast.claim for name, contrast in _CONTRASTS.items()} | {
     "spontaneous-recovery": (
-        "Fear returns with time. The rise from the end of extinction to a test a month later; "
-        "the observed value is the rats' freezing."
+        "Fear returns with time. The rise in freezing from the end of extinction to a test a "
+        "month later. The observed values here and below are rats'."
     ),
     "gradual-extinction": (
         "Withdrawing the shock gradually prevents that return. The rise after standard "
@@ -76,11 +77,19 @@ _CLAIMS = {name: contrast.claim for name, contrast in _CONTRASTS.items()} | {
         "extinction minus after gradual."
     ),
 }
+_CRITERION = (
+    f"{tasks.CRITERION} Gradual extinction counts as preventing the return of fear only if fear "
+    "returns in the other group."
+)
 _REASONS = {
     (name, model): "Fear does not return in this model, which takes no account of time."
     for name in _RETURNS
     for model in ("rescorla-wagner", "kalman-filter", "latent-cause")
 } | {
+    ("gradual-beats-reverse", _TIMED): (
+        "Unlike the rats, the model's reversed group does not freeze more at the test than at the "
+        "end of extinction."
+    ),
     ("latent-inhibition", _TIMED): (
         "A new cause already expects almost no shock, and a delta rule does not slow with "
         "experience."
@@ -111,13 +120,15 @@ class Extinction(Study):
     original: ClassVar[str] = (
         "The two latent-cause models with their authors' default parameters. The rats' schedule: "
         "3 pairings, 24 tones the next day with shocks on none or five, and then tests after 1 "
-        "and 30 days, or after two lone shocks. The observed values are those rats' means."
+        "and 30 days, or after two lone shocks. The observed values are those rats' means. As in "
+        "the timed model's source, freezing is 0.2 + 0.8 × the expected shock, and within a "
+        "session 0.7 of it carries over from the last tone."
     )
     reconstruction: ClassVar[str] = (
         "The schedules for renewal and latent inhibition are ours, with contexts as cues X, Y and "
-        "Z. No parameter is fitted. We compare expected shock with freezing directly, so compare "
-        "directions and not sizes. A model is said to prevent the return of fear only if fear "
-        f"returns in its other group. {tasks.CRITERION}"
+        "Z. We fit no parameter, but the timed model was built for these rats, so they are no "
+        "independent test of it. "
+        f"{_CRITERION}"
     )
     citation: ClassVar[str] = (
         "Gershman, Blei & Niv (2010); Gershman, Jones, Norman, Monfils & Niv (2013)."
@@ -141,9 +152,7 @@ class Extinction(Study):
                 for group, shocked in SHOCKED.items():
                     tones = ", ".join("A+" if tone in shocked else "A-" for tone in range(1, 25))
                     schedule = f"3 A+ | wait 1 day | {tones} | {afterwards} | 4 A-"
-                    trials = learner.expect(schedule, seed=seed)
-                    end = trials.loc[trials["phase"] == 2, "expectation"].iloc[-4:].mean()
-                    rise = trials["expectation"].iloc[-4:].mean() - end
+                    rise = _rise_in_freezing(learner.expect(schedule, seed=seed))
                     rises.append({"model": model, "test": test, "group": group, "rise": rise})
         by_model = pd.DataFrame(rises).set_index(["model", "test", "group"])["rise"].sort_index()
         rows += [
@@ -170,7 +179,16 @@ class Extinction(Study):
         contrasts, renewal, rises = (
             to_frame(results[n]) for n in ("contrasts", "renewal", "rises")
         )
-        return [scoreboard(contrasts), _renewal(renewal), _return_of_fear(rises)]
+        return [scoreboard(contrasts, _CRITERION), _renewal(renewal), _return_of_fear(rises)]
+
+
+def _rise_in_freezing(trials: pd.DataFrame) -> float:
+    """The mean freezing to the last four tones, minus that to the last four of extinction."""
+    urge = _BASELINE_FREEZING + (1 - _BASELINE_FREEZING) * trials["expectation"]
+    freezing = urge.groupby(trials["phase"]).transform(
+        lambda session: session.ewm(alpha=1 - _PERSEVERATION, adjust=False).mean()
+    )
+    return freezing.iloc[-4:].mean() - freezing[trials["phase"] == 2].iloc[-4:].mean()
 
 
 def _compared(rises: Any, test: str, group: str, spared: str | None) -> dict[str, Any]:
@@ -198,11 +216,11 @@ def _return_of_fear(rises: pd.DataFrame) -> Panel:
         for shift, model, colour in ((-0.2, "latent-cause", ORANGE), (0.2, _TIMED, BLUE)):
             own = rises[(rises["model"] == model) & (rises["test"] == test)]
             ax.bar(np.arange(len(own)) + shift, own["rise"], 0.4, color=colour, label=model)
-        ax.plot(list(rats.values()), "D", color=INK, mfc="white", label="rats (freezing)")
+        ax.plot(list(rats.values()), "D", color=INK, mfc="white", label="rats")
         ax.axhline(0, color=GREY, lw=0.5)
         ax.set_xticks(range(len(rats)), list(rats))
         ax.set(title=title, xlabel="extinction")
-    axes[0].set_ylabel("test minus end of extinction")
+    axes[0].set_ylabel("rise in freezing")
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside right", frameon=False)
     caption = (
         "The mean of four test tones minus that of the last four in extinction. The rats are "

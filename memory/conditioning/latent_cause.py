@@ -1,6 +1,7 @@
 """Conditioning as clustering: each trial has one latent cause (Gershman & Niv 2012)."""
 
-from typing import ClassVar, Literal
+from functools import partial
+from typing import Any, ClassVar, Literal
 
 import jax
 import jax.numpy as jnp
@@ -18,9 +19,10 @@ from memory.conditioning.task import RESPONSE_MEANINGS
 
 PUBLISHED_CAP = 10
 _FIRST_SLOTS = 48
+_TIE = 1e-12  # So that the first of equally likely causes wins, whatever the rounding.
 
 
-def latent_cause(
+def local_map(
     cues: Float[Array, "trials cues"],
     outcomes: Float[Array, " trials"],
     concentration: ArrayLike = 1.0,
@@ -28,25 +30,64 @@ def latent_cause(
     *,
     a: float = 1.0,
     b: float = 1.0,
-    particles: int = 1,
-    key: Array | None = None,
     published: bool = False,
-) -> Float[Array, " trials"]:
-    """V = P(outcome | this trial's cues, earlier trials). A NaN outcome marks a test.
+) -> Float[Array, "learners trials"]:
+    """V = P(outcome | this trial's cues, earlier trials), each in its likeliest cause at the time.
 
     A cause has the prior weight n + stickiness × [it was the last], and a new one α. Under a
     cause, the outcome and each cue occur with their own probability, which is Beta(a, b) at
-    first. One particle is local MAP; more are a particle filter, which needs a `key`.
+    first. A NaN outcome marks a test. There is a learner for each entry of `concentration`.
 
-    `published` follows the authors' code: no more than 10 causes; stickiness favours the first
-    cause before the first trial and, with several particles, throughout; and V gives the
-    particles equal weight however well each predicts the cues.
+    `published` follows the authors' code: there are no more than 10 causes, and stickiness
+    favours the first of them before the first trial.
     """
-    if particles > 1 and key is None:
-        raise ValueError("A particle filter needs a key.")
-    rows, component = jnp.column_stack([outcomes, cues]), Bernoulli(a, b)
-    n, width = rows.shape
-    offsets = None if key is None or particles == 1 else jax.random.uniform(key, (n,))
+    rows, alpha = jnp.column_stack([outcomes, cues]), jnp.atleast_1d(concentration)
+    # With a large α, every trial gets a cause of its own.
+    slots = PUBLISHED_CAP if published else len(rows)
+    # Learners lie along the last axis, which is four times faster than vmap over `Particles`.
+    slot = jnp.arange(slots)[:, None]
+
+    def first(where: Array) -> Array:
+        return jnp.where(where, slot, slots).min(axis=0)
+
+    def step(state: tuple[Array, list[Array], Array], row: Array) -> tuple[tuple, Array]:
+        counts, ones, last = state
+        sticky = counts + stickiness * (slot == last)
+        empty = first(sticky == 0)
+        alone = (empty == 0) & (last < 1)  # On the first trial, even α = 0 opens a cause.
+        prior = jnp.where(slot == empty, jnp.where(alone, 1.0, alpha), sticky)
+        share = 1 / (counts + a + b)
+        chances = [(own + a) * share for own in ones]
+        before, after = weigh_causes(prior, chances, row)
+        cause, learns = first(after >= (1 - _TIE) * after.max(axis=0)), ~jnp.isnan(row[0])
+        joins = (slot == cause) & learns
+        ones = [own + (joins & (seen == 1)) for own, seen in zip(ones, row, strict=True)]
+        expected = (before * chances[0]).sum(axis=0) / before.sum(axis=0)
+        return (counts + joins, ones, jnp.where(learns, cause, last)), expected
+
+    blank = jnp.zeros((slots, len(alpha)))
+    start = (blank, [blank] * rows.shape[1], jnp.full(len(alpha), 0 if published else -1))
+    return jax.lax.scan(step, start, rows)[1].T
+
+
+def filter_causes(
+    cues: Float[Array, "trials cues"],
+    outcomes: Float[Array, " trials"],
+    key: Array,
+    concentration: ArrayLike = 1.0,
+    stickiness: ArrayLike = 0.0,
+    *,
+    a: float = 1.0,
+    b: float = 1.0,
+    particles: int = 100,
+    published: bool = False,
+) -> Float[Array, " trials"]:
+    """V in the model of `local_map`, averaged over groupings of the trials by a particle filter.
+
+    `published` follows the authors' code: there are no more than 10 causes, stickiness always
+    favours the first, and V weights the particles equally however well each predicts the cues.
+    """
+    n, width, component = len(cues), cues.shape[1] + 1, Bernoulli(a, b)
 
     def step(state: tuple[Particles, Array], given: tuple) -> tuple[tuple, Pass]:
         (causes, last), (row, offset) = state, given
@@ -54,26 +95,24 @@ def latent_cause(
         prior = seating(sticky, jnp.where(sticky.any(axis=1), concentration, 1.0))
         ones = jnp.moveaxis(causes.statistics[..., :width], -1, 0)
         chances = (ones + a) / (causes.counts + a + b)
-        before, after = weigh_causes(prior, chances, row)
+        before, after = weigh_causes(prior / prior.sum(axis=1, keepdims=True), chances, row)
         if published:
             before /= before.sum(axis=1, keepdims=True)
         parents, labels = choose(jnp.log(after), offset)
         learned = causes.joined(parents, labels, component.statistics(row))
-        latest = last if published and particles > 1 else labels.astype(last.dtype)
+        latest = last if published else labels.astype(last.dtype)
         expected = (before * chances[0]).sum() / before.sum()
         state = either(jnp.isnan(row[0]), state, (learned, latest))
         return state, (expected, causes.counts[:, -1].any())
 
-    def run(slots: int) -> Pass:
+    def run(slots: int, outcomes: Array) -> Pass:
+        rows = jnp.column_stack([outcomes, cues])
         last = jnp.full(particles, 0 if published else -1)
         start = (Particles.empty(component, width, particles, slots), last)
-        expected, full = jax.lax.scan(step, start, (rows, offsets))[1]
+        expected, full = jax.lax.scan(step, start, (rows, jax.random.uniform(key, (n,))))[1]
         return expected, full.any()
 
-    if published or particles == 1:
-        # With a large α, local MAP gives every trial a cause of its own.
-        return run(PUBLISHED_CAP if published else n)[0]
-    return with_room(run, _FIRST_SLOTS, n)
+    return run(PUBLISHED_CAP, outcomes)[0] if published else with_room(run, outcomes, _FIRST_SLOTS)
 
 
 class LatentCause(OneCauseModel):
@@ -108,13 +147,14 @@ class LatentCause(OneCauseModel):
         return {"concentration": dist.Uniform(0.0, 10.0), "stickiness": dist.Uniform(0.0, 10.0)}
 
     def expectations(self, params: Params, prepared: Prepared, key: Array) -> Array:
-        return latent_cause(
-            prepared["cues"],
-            prepared["outcome"],
-            *jax.lax.stop_gradient((params["concentration"], params["stickiness"])),
-            a=self.a,
-            b=self.b,
-            particles=self.particles,
-            key=key,
-            published=self.conventions == "published",
-        )
+        points = {name: jnp.atleast_1d(params[name]) for name in self.typical}
+        return self.expectations_at(points, prepared, key)[0]
+
+    def expectations_at(self, points: Params, prepared: Prepared, key: Array) -> Array:
+        values = jax.lax.stop_gradient((points["concentration"], points["stickiness"]))
+        trials, published = (prepared["cues"], prepared["outcome"]), self.conventions == "published"
+        options: dict[str, Any] = {"a": self.a, "b": self.b, "published": published}
+        if self.particles == 1:
+            return local_map(*trials, *values, **options)
+        run = partial(filter_causes, *trials, key, particles=self.particles, **options)
+        return jax.vmap(run)(*values)

@@ -1,8 +1,9 @@
 """What learners that give each trial one latent cause share."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from typing import Any, ClassVar
+from functools import partial
+from typing import ClassVar
 
 import equinox as eqx
 import jax
@@ -10,26 +11,23 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from bnp.fitting.model import ProfiledModel
+from bnp.fitting.model import Params, Prepared, ProfiledModel
 from bnp.fitting.people import Trials, over_people
 from bnp.io.schema import Column
 from memory.conditioning.task import GAIN, NOISE, ConditioningModel, binary_outcome
 
-_BATCH = 32
+_BATCH = 25
 
 Pass = tuple[Float[Array, " trials"], Bool[Array, ""]]
-Weights = Float[Array, "particles slots"]
 
 
-def weigh_causes(
-    prior: Weights, chances: Float[Array, "features particles slots"], row: Array
-) -> tuple[Weights, Weights]:
-    """p(cause, cues) and p(cause, cues, outcome) in each particle.
+def weigh_causes(prior: Array, chances: Iterable[Array], row: Array) -> tuple[Array, Array]:
+    """Each cause's prior times its likelihood of the cues, and of the cues and the outcome.
 
-    `row` holds the outcome and then the cues, with NaN for one that is not observed, and
-    `chances` the probability that each is 1.
+    `row` holds the outcome and then the cues, with NaN for one that is not observed. `chances`
+    has, for each of those, every cause's probability that it is 1.
     """
-    weights = prior / prior.sum(axis=1, keepdims=True)
+    weights = prior
     factors = [
         jnp.where(seen == 1, chance, jnp.where(seen == 0, 1 - chance, 1.0))
         for seen, chance in zip(row, chances, strict=True)
@@ -39,14 +37,20 @@ def weigh_causes(
     return weights, weights * factors[0]
 
 
-def with_room(run: Callable[[int], Pass], first: int, most: int) -> Float[Array, " trials"]:
-    """The result of `run(first)` or, if that says it ran out of slots, of `run(most)`."""
+def with_room(
+    run: Callable[[int, Array], Pass], outcomes: Float[Array, " trials"], first: int
+) -> Float[Array, " trials"]:
+    """`run(first, outcomes)` or, if that runs out of slots, the same with a slot for each trial."""
+    most = len(outcomes)
     if most <= 1.5 * first:
-        return run(most)[0]
+        return run(most, outcomes)[0]
+
+    def again(tried: Pass) -> Pass:
+        # Depending on `tried` keeps the compiler from moving this work out of the loop.
+        return run(most, jnp.where(tried[1], outcomes, 0))[0], jnp.array(False)
+
     # Under vmap a loop is skipped when no one needs it, where a cond would run both branches.
-    return jax.lax.while_loop(
-        lambda tried: tried[1], lambda _: (run(most)[0], jnp.array(False)), run(first)
-    )[0]
+    return jax.lax.while_loop(lambda tried: tried[1], again, run(first, outcomes))[0]
 
 
 class OneCauseModel(ConditioningModel, ProfiledModel):
@@ -60,6 +64,12 @@ class OneCauseModel(ConditioningModel, ProfiledModel):
     def scan_points(self) -> int:
         # A finer grid would only follow a particle filter's noise.
         return 512 if self.particles == 1 else 32
+
+    def expectations_at(
+        self, points: Params, prepared: Prepared, key: Array
+    ) -> Float[Array, "points trials"]:
+        """`expectations` at several values of the parameters."""
+        return jax.vmap(lambda params: self.expectations(params, prepared, key))(points)
 
     def profile(
         self, values: Mapping[str, np.ndarray], people: Trials
@@ -85,11 +95,8 @@ class OneCauseModel(ConditioningModel, ProfiledModel):
 
 
 @eqx.filter_jit
-def _over_points(model: OneCauseModel, points: Any, people: Trials) -> Array:
-    def one(params: Any) -> Array:
-        return over_people(lambda person, key: model.expectations(params, person, key), people)
-
-    return jax.vmap(one)(points)
+def _over_points(model: OneCauseModel, points: Params, people: Trials) -> Array:
+    return over_people(partial(model.expectations_at, points), people).swapaxes(0, 1)
 
 
 def _least_squares(

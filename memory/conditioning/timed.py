@@ -53,10 +53,8 @@ def timed_latent_cause(
     rule, at `outcome_rate` for an outcome that occurs and otherwise at `rate`. After a gap of
     `consolidation` hours, only the likeliest of the particles' histories is kept.
     """
-    rows = jnp.column_stack([outcomes, cues])
-    n, width = rows.shape
-    is_outcome = jnp.arange(width) == 0
-    offsets = None if particles == 1 else jax.random.uniform(key, (n,))
+    is_outcome = jnp.arange(cues.shape[1] + 1) == 0
+    offsets = None if particles == 1 else jax.random.uniform(key, (len(cues),))
 
     def step(state: tuple[_Memory, Array], given: tuple) -> tuple[tuple, Pass]:
         (memory, then), (row, now, offset) = state, given
@@ -67,6 +65,7 @@ def timed_latent_cause(
         memory = memory._replace(recency=memory.recency * jnp.exp(-decay * (now - then)))
         new = jnp.where(memory.opened.any(axis=1), concentration, 1.0)
         prior = seating(memory.recency + floor * memory.opened, new)
+        prior /= prior.sum(axis=1, keepdims=True)
         before, after = weigh_causes(prior, memory.chances.swapaxes(0, 1), row)
         expected = (before * memory.chances[:, 0]).sum() / before.sum()
 
@@ -82,14 +81,15 @@ def timed_latent_cause(
         state = either(jnp.isnan(row[0]), state, (learned, now))
         return state, (expected, memory.opened[:, -1].any())
 
-    def run(slots: int) -> Pass:
+    def run(slots: int, outcomes: Array) -> Pass:
+        rows = jnp.column_stack([outcomes, cues])
         first = jnp.where(is_outcome, _FIRST_OUTCOME_CHANCE, _FIRST_CUE_CHANCE)[:, None]
         blank, chances = jnp.zeros((particles, slots)), first * jnp.ones((particles, 1, slots))
         start = _Memory(blank > 0, blank, chances, blank[:, 0])
         expected, full = jax.lax.scan(step, (start, hours[0]), (rows, hours, offsets))[1]
         return expected, full.any()
 
-    return with_room(run, _FIRST_SLOTS, n)
+    return with_room(run, outcomes, _FIRST_SLOTS)
 
 
 class TimedLatentCause(OneCauseModel):

@@ -17,7 +17,7 @@ def holding(result):
 
 
 def test_only_the_timed_model_recovers_and_is_spared_by_gradual_extinction():
-    found = holding(bnp.run("extinction"))
+    found = holding(bnp.run("extinction", settings={"particles": 500}))
     assert found["spontaneous-recovery"] == found["gradual-extinction"] == {"latent-cause-timed"}
     assert found["latent-inhibition"] == {"kalman-filter", "latent-cause"}
     assert len(found["ABA-renewal"]) == 4

@@ -174,7 +174,7 @@ def test_prepared_expectations_are_each_persons_own_and_ignore_later_trials():
         ignore_index=True,
     )
     simulation = bnp.simulate(model, design=design, fix={"gain": 1})
-    trials = simulation.trials.assign(expected=simulation.expected)
+    trials = simulation.trials.assign(expected=simulation.expected).astype({"trial": int})
     assert (trials.query("trial == 1")["expected"] == 0).all()
     late = trials.query("trial > 8")
     np.testing.assert_allclose(late["expected"], late["outcome"], atol=0.15)

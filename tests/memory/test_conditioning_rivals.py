@@ -1,8 +1,11 @@
+from functools import partial
+
+import jax
 import numpy as np
 import pytest
 
-import bnp
 from memory.conditioning import KalmanFilter, RescorlaWagner
+from memory.conditioning.rivals import kalman_filter, rescorla_wagner
 
 
 def test_rescorla_wagner_blocks_by_its_closed_form():
@@ -20,13 +23,8 @@ def test_the_kalman_filter_is_regression_with_a_random_walk_kernel():
     np.testing.assert_allclose(trials["expectation"], means, atol=1e-12)
 
 
-def test_a_learning_rate_is_recovered_across_test_trials_and_missing_responses():
-    model = RescorlaWagner(schedule="20 A+, 20 B- | 2 AB? | 20 A-, 20 B+")
-    truth = {"rate": 0.15, "gain": 60.0, "noise": 3.0}
-    trials = bnp.simulate(model, participants=1, fix=truth).trials
-    trials.loc[::7, "response"] = np.nan
-    found = bnp.estimates(bnp.fit(model, trials, method="mle")).set_index("parameter")
-    for name, value in truth.items():
-        estimate, error = found.loc[name, ["estimate", "standard_error"]]
-        assert estimate == pytest.approx(value, abs=4 * error)
-        assert error < 0.1 * value
+@pytest.mark.parametrize("learn", [rescorla_wagner, partial(kalman_filter, outcome_variance=0.5)])
+def test_a_test_trial_leaves_the_gradient_right(float64, learn):
+    cues, outcomes = np.array([[1.0, 0], [1, 1], [1, 1], [0, 1]]), np.array([1, np.nan, 0, 1])
+    both = jax.jit(jax.value_and_grad(lambda value: learn(cues, outcomes, value).sum()))
+    np.testing.assert_allclose(both(0.3)[1], (both(0.3001)[0] - both(0.2999)[0]) / 2e-4, rtol=1e-6)

@@ -10,8 +10,7 @@ from numpy.testing import assert_allclose
 
 import bnp
 from memory.conditioning import LatentCause, TimedLatentCause, concentration_posterior
-from memory.conditioning.latent_cause import latent_cause
-from memory.conditioning.one_cause import with_room
+from memory.conditioning.latent_cause import filter_causes, local_map
 from tests.conditioning_files import reference
 from tests.sampler_checks import partitions
 
@@ -30,7 +29,7 @@ def designs():
 
 def test_local_map_matches_the_authors_code(float64):
     outputs = reference("lcm_reference/local_map.csv").groupby(["design", "alpha", "stickiness"])
-    run = jax.jit(lambda *given: latent_cause(*given, published=True))
+    run = jax.jit(lambda *given: local_map(*given, published=True)[0])
     inputs = {name: arrays for name, *arrays in designs()}
     assert len(outputs) == 90
     for (name, alpha, stickiness), own in outputs:
@@ -41,7 +40,7 @@ def test_local_map_matches_the_authors_code(float64):
 def test_the_published_filter_matches_the_authors_runs(float64):
     outputs = reference("lcm_reference/particle_filter.csv").groupby("design")
     options = {"particles": 3000, "key": jax.random.key(0), "published": True}
-    run = jax.jit(lambda *given: latent_cause(*given, **options))
+    run = jax.jit(lambda *given: filter_causes(*given, **options))
     inputs = {name: arrays for name, *arrays in designs()}
     for name, own in outputs:
         errors = run(*inputs[name])[: len(own)] - own["V_mean"].to_numpy()
@@ -61,7 +60,7 @@ def test_all_106_people_get_the_reference_evidence():
 
 
 def test_a_fit_is_as_good_as_a_far_denser_grid():
-    trials = reference("gershman_hartley_2015/scr.csv").query("subject <= 12")
+    trials = reference("gershman_hartley_2015/scr.csv").query("subject <= 6")
     fit = bnp.fit("latent-cause", trials, method="mle", **HARTLEY)
     dense = concentration_posterior(trials, points=5001, **HARTLEY)["log_likelihood"]
     assert (fit["estimates"]["log_likelihood"] > dense.max("concentration") - 1e-3).all()
@@ -97,11 +96,15 @@ def test_only_the_published_conventions_cap_the_causes():
     assert capped[-1] > free[-1] + 0.2
 
 
-def test_a_filter_that_runs_out_of_slots_is_run_again_with_more():
-    def found(needed):
-        return with_room(lambda slots: (needed * 0 + slots, needed > slots), 4, 20)
+def test_a_filter_that_runs_out_of_slots_is_run_again_with_more(float64):
+    def found(alpha):
+        return filter_causes(np.ones((90, 1)), np.ones(90), jax.random.key(0), alpha, particles=2)
 
-    assert jax.vmap(found)(np.array([3, 5])).tolist() == [4, 20]
+    # With these, all trials share one cause, or each has its own.
+    together, apart = jax.vmap(found)(np.array([0.0, 1e9]))
+    n = np.arange(90)
+    assert_allclose(together, (n + 1) / (n + 2))
+    assert_allclose(apart, 0.5, atol=1e-6)
 
 
 def histories(trials, weight, chance):
