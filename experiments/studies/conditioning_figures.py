@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from bnp.study import Panel
@@ -29,7 +30,24 @@ def scoreboard(table: pd.DataFrame, criterion: str = CRITERION) -> Panel:
     return Panel("Which model gives which effect", caption, figure)
 
 
-def learning_curve(ax: Axes, trials: pd.DataFrame) -> None:
+def learning_curves(curves: pd.DataFrame, unit: str) -> Figure:
+    """A plot for each model of the trials that `tasks.curves` gives."""
+    figure, (axes,) = new_figure(1, curves["model"].nunique(), 2.9, sharey=True)
+    for ax, (model, trials) in zip(axes, curves.groupby("model", sort=False), strict=True):
+        _learning_curve(ax, trials)
+        ax.set_title(model, fontsize=10)
+    axes[0].set_ylabel(unit)
+    legend_beside(figure)
+    return figure
+
+
+def legend_beside(figure: Figure) -> None:
+    """The first plot's legend, for all."""
+    handles, labels = figure.axes[0].get_legend_handles_labels()
+    figure.legend(handles, labels, loc="outside right center", frameon=False)
+
+
+def _learning_curve(ax: Axes, trials: pd.DataFrame) -> None:
     """The expectation on each trial, a line for each type, with tests as diamonds."""
     colours = [BLUE, ORANGE, GREY, "#2a8c5a", "#8456a8"]
     for number, (kind, own) in enumerate(trials.groupby("type", sort=False)):

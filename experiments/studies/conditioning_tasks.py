@@ -32,6 +32,12 @@ def last_test(model: ConditioningModel, schedule: str, seed: int) -> tuple[float
     return row["expectation"], row.get("standard_error", np.nan)
 
 
+def curves(models: Mapping[str, ConditioningModel], schedule: str, seed: int) -> pd.DataFrame:
+    """Each model's expectation on every trial of a schedule."""
+    each = (model.expect(schedule, seed=seed).assign(model=name) for name, model in models.items())
+    return pd.concat(each)[["model", "trial", "phase", "type", "expectation"]]
+
+
 def contrast_row(
     name: str, model: str, more: tuple[float, float], less: tuple[float, float]
 ) -> dict[str, Any]:

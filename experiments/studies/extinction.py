@@ -11,7 +11,7 @@ from bnp.settings import setting
 from bnp.study import Effect, Panel, Study
 from bnp.style import BLUE, GREY, INK, ORANGE, new_figure
 from experiments.studies import conditioning_tasks as tasks
-from experiments.studies.conditioning_figures import learning_curve, scoreboard
+from experiments.studies.conditioning_figures import learning_curves, legend_beside, scoreboard
 from memory.conditioning import KalmanFilter, LatentCause, RescorlaWagner, TimedLatentCause
 
 # The 24 extinction tones of Gershman et al. (2013) on which each group was shocked.
@@ -160,14 +160,10 @@ class Extinction(Study):
             for name, groups in _RETURNS.items()
             for model in models
         ]
-        curves = pd.concat(
-            learner.expect(f"{_RENEWAL}, AX?, AY?", seed=seed).assign(model=model)
-            for model, learner in models.items()
-        )
         frames = {
             "contrasts": pd.DataFrame(rows),
             "rises": pd.DataFrame(rises),
-            "renewal": curves[["model", "trial", "phase", "type", "expectation"]],
+            "renewal": tasks.curves(models, f"{_RENEWAL}, AX?, AY?", seed),
         }
         return xr.DataTree.from_dict({name: from_frame(f, "row") for name, f in frames.items()})
 
@@ -199,14 +195,8 @@ def _compared(rises: Any, test: str, group: str, spared: str | None) -> dict[str
 
 
 def _renewal(curves: pd.DataFrame) -> Panel:
-    figure, (axes,) = new_figure(1, 4, 2.8, sharey=True)
-    for ax, (model, trials) in zip(axes, curves.groupby("model", sort=False), strict=True):
-        learning_curve(ax, trials)
-        ax.set_title(model, fontsize=10)
-    axes[0].set_ylabel("expected shock")
-    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside right", frameon=False)
     caption = "The tone A is trained in context X, extinguished in Y, and tested in X, Y and Z."
-    return Panel("Renewal", caption, figure)
+    return Panel("Renewal", caption, learning_curves(curves, "expected shock"))
 
 
 def _return_of_fear(rises: pd.DataFrame) -> Panel:
@@ -221,7 +211,7 @@ def _return_of_fear(rises: pd.DataFrame) -> Panel:
         ax.set_xticks(range(len(rats)), list(rats))
         ax.set(title=title, xlabel="extinction")
     axes[0].set_ylabel("rise in freezing")
-    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside right", frameon=False)
+    legend_beside(figure)
     caption = (
         "The mean of four test tones minus that of the last four in extinction. The rats are "
         "those of Gershman et al. (2013), 8 to 16 in a group."

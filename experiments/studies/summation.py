@@ -11,7 +11,7 @@ from bnp.settings import setting
 from bnp.study import Effect, Panel, Study
 from bnp.style import BLUE, GREY, new_figure
 from experiments.studies import conditioning_tasks as tasks
-from experiments.studies.conditioning_figures import learning_curve, scoreboard
+from experiments.studies.conditioning_figures import learning_curves, scoreboard
 from memory.conditioning import (
     CompoundGeneralization,
     KalmanFilter,
@@ -124,12 +124,8 @@ class Summation(Study):
                 rows.append(tasks.contrast_row(name, model, *tests))
         groups = {"contrasts": from_frame(pd.DataFrame(rows), "row")}
         if self.schedule:
-            curves = pd.concat(
-                learner.expect(self.schedule, seed=seed).assign(model=model)
-                for model, learner in self._models().items()
-            )
-            kept = ["model", "trial", "phase", "type", "expectation"]
-            groups["schedule"] = from_frame(curves[kept], "row")
+            curves = tasks.curves(self._models(), self.schedule, seed)
+            groups["schedule"] = from_frame(curves, "row")
         return xr.DataTree.from_dict(groups)
 
     def effects(self, results: xr.DataTree) -> list[Effect]:
@@ -140,13 +136,7 @@ class Summation(Study):
         table = to_frame(results["contrasts"])
         panels = [scoreboard(table), _modalities(table)]
         if "schedule" in results:
-            figure, (axes,) = new_figure(1, 4, 3.0, sharey=True)
-            curves = to_frame(results["schedule"]).groupby("model", sort=False)
-            for ax, (model, trials) in zip(axes, curves, strict=True):
-                learning_curve(ax, trials)
-                ax.set_title(model, fontsize=10)
-            axes[0].set_ylabel("expected outcome")
-            figure.legend(*axes[0].get_legend_handles_labels(), loc="outside right", frameon=False)
+            figure = learning_curves(to_frame(results["schedule"]), "expected outcome")
             panels.append(Panel("Your schedule", f"{self.schedule}. Diamonds are tests.", figure))
         return panels
 

@@ -48,10 +48,11 @@ def concentration_posterior(
 
     def profile(person: Person) -> list[np.ndarray]:
         own = people.padded([person])
-        if own["answered"].sum() < _FEWEST_RESPONSES:
+        responses = own["response"][own["answered"]]
+        if len(responses) < _FEWEST_RESPONSES or np.ptp(responses) == 0:
             raise InputError(
                 f"Participant {person.name!r} has fewer than {_FEWEST_RESPONSES} responses, "
-                "which is too few to weigh α. Leave them out."
+                "or all are the same, so they say nothing of α. Leave that person out."
             )
         best, log_likelihood = model.profile(values, own)
         return [log_likelihood, best["gain"], best["noise"]]

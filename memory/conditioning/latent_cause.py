@@ -1,6 +1,5 @@
 """Conditioning as clustering: each trial has one latent cause (Gershman & Niv 2012)."""
 
-from functools import partial
 from typing import Any, ClassVar, Literal
 
 import jax
@@ -123,7 +122,6 @@ class LatentCause(OneCauseModel):
     baseline + gain × P(outcome | cues).
     """
 
-    particles: int = setting(1, "1 for local MAP, or more for a particle filter", ge=1, le=100_000)
     a: float = setting(1.0, "a new cause's prior count of each feature's presence", gt=0)
     b: float = setting(1.0, "a new cause's prior count of each feature's absence", gt=0)
     conventions: Literal["correct", "published"] = setting(
@@ -152,9 +150,10 @@ class LatentCause(OneCauseModel):
 
     def expectations_at(self, points: Params, prepared: Prepared, key: Array) -> Array:
         values = jax.lax.stop_gradient((points["concentration"], points["stickiness"]))
-        trials, published = (prepared["cues"], prepared["outcome"]), self.conventions == "published"
+        cues, outcomes = prepared["cues"], prepared["outcome"]
+        published = self.conventions == "published"
         options: dict[str, Any] = {"a": self.a, "b": self.b, "published": published}
         if self.particles == 1:
-            return local_map(*trials, *values, **options)
-        run = partial(filter_causes, *trials, key, particles=self.particles, **options)
-        return jax.vmap(run)(*values)
+            return local_map(cues, outcomes, *values, **options)
+        options["particles"] = self.particles
+        return jax.vmap(lambda a, s: filter_causes(cues, outcomes, key, a, s, **options))(*values)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import equinox as eqx
 import jax
@@ -14,6 +14,7 @@ from jaxtyping import Array, Bool, Float
 from bnp.fitting.model import Params, Prepared, ProfiledModel
 from bnp.fitting.people import Trials, over_people
 from bnp.io.schema import Column
+from bnp.settings import setting
 from memory.conditioning.task import GAIN, NOISE, ConditioningModel, binary_outcome
 
 _BATCH = 25
@@ -56,7 +57,7 @@ def with_room(
 class OneCauseModel(ConditioningModel, ProfiledModel):
     """V jumps wherever a change of parameter gives some trial another cause, so fits use a grid."""
 
-    particles: eqx.AbstractVar[int]
+    particles: int = setting(1, "1 for local MAP, or more for a particle filter", ge=1, le=100_000)
 
     own_columns: ClassVar[tuple[Column, ...]] = (binary_outcome(),)
 
@@ -95,7 +96,7 @@ class OneCauseModel(ConditioningModel, ProfiledModel):
 
 
 @eqx.filter_jit
-def _over_points(model: OneCauseModel, points: Params, people: Trials) -> Array:
+def _over_points(model: OneCauseModel, points: Any, people: Trials) -> Array:
     return over_people(partial(model.expectations_at, points), people).swapaxes(0, 1)
 
 

@@ -10,8 +10,8 @@ from bnp.errors import InputError
 
 MOST_TRIALS = 100_000
 HOURS_A_TRIAL = 0.05
-RESERVED = ("participant", "session", "block", "phase", "trial", "time", "type")
-RESERVED += ("outcome", "response", "expectation", "standard_error")
+_ORDER = ("participant", "session", "block", "phase", "trial", "time")
+RESERVED = (*_ORDER, "type", "outcome", "response", "expectation", "standard_error")
 
 _CUE = r"[A-Za-z][a-z0-9_]*+"
 _TRIALS = re.compile(rf"(?:(\d+)\s*(?:[×*]|x(?=\s*[A-Za-z]))?)?\s*((?:{_CUE}\s*)*+)([-+?])")

@@ -73,10 +73,10 @@ def assess(world: World, seen: Experience, causes: Causes) -> Assessment:
     prior += gammaln(slots - number + 1.0)
 
     sizes = np.arange(1, cues + 1)
-    by_size = np.cumsum(np.log(sizes)) + (sizes - 1) * jnp.log1p(-world.stopping)
+    by_size = np.cumsum(np.log(sizes)) + (sizes - 1) * jnp.log(1 - world.stopping)
     by_size = jnp.append(0.0, by_size + jnp.log(world.emission * world.stopping))
     # A cause cannot both emit and be silent.
-    silence = jnp.where(emitted > 0, -jnp.inf, jnp.log1p(-world.emission))
+    silence = jnp.where(emitted > 0, -jnp.inf, jnp.log(1 - world.emission))
     stimuli = jnp.where(causes.silent, silence, by_size[emitted]).sum()
     stimuli += jnp.asarray(world.regions)[subsets, emitted.sum(axis=0)].sum()
 

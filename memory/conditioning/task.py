@@ -165,5 +165,5 @@ def binary_outcome() -> Column:
 
 
 @eqx.filter_jit
-def _expectations(model: ConditioningModel, params: Params, arrays: Prepared, seed: Any) -> Array:
+def _expectations(model: ConditioningModel, params: Any, arrays: Prepared, seed: Any) -> Array:
     return model.expectations(params, arrays, jax.random.wrap_key_data(seed, impl="threefry2x32"))

@@ -62,7 +62,7 @@ def timed_latent_cause(
             now - then >= consolidation, memory.log_joint.argmax(), jnp.arange(particles)
         )
         memory = memory.of(kept)
-        memory = memory._replace(recency=memory.recency * jnp.exp(-decay * (now - then)))
+        memory = memory._replace(recency=memory.recency * jnp.exp((then - now) * decay))
         new = jnp.where(memory.opened.any(axis=1), concentration, 1.0)
         prior = seating(memory.recency + floor * memory.opened, new)
         prior /= prior.sum(axis=1, keepdims=True)

@@ -168,4 +168,6 @@ def test_faulty_trials_are_named():
     with pytest.raises(bnp.InputError, match="column 'outcome'"):
         bnp.fit("latent-cause", trials.assign(outcome=2))
     with pytest.raises(bnp.InputError, match="fewer than 3 responses"):
-        concentration_posterior(trials[:2])
+        concentration_posterior(trials[:2].assign(response=[0, 1]))
+    with pytest.raises(bnp.InputError, match="all are the same"):
+        concentration_posterior(trials)
