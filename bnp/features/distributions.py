@@ -11,7 +11,7 @@ from jaxtyping import Array, ArrayLike
 from numpyro.distributions import Distribution, constraints, transforms
 from numpyro.distributions.util import validate_sample
 
-from bnp.partitions.distributions import checked_size
+from bnp.partitions.distributions import NeedsGibbs, checked_size
 
 
 def _comes_before(first: Array, second: Array) -> Array:
@@ -85,7 +85,7 @@ class _Buffet(Distribution):
         return kind(concentration, *self.event_shape, validate_args=self._validate_args)
 
 
-class IBP(_Buffet):
+class IBP(NeedsGibbs, _Buffet):
     """The Indian buffet process over which of n items have which features.
 
     Item i takes a feature that m earlier items have with probability m / i, and Poisson(α / i) new

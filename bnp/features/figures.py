@@ -23,7 +23,7 @@ def features_figure(found: "Features") -> Figure:
     loadings, columns = found.loadings.to_numpy()[:_MOST_FEATURES], found.findings["columns"]
     above = 1.2 + 0.22 * max(len(loadings), 2)
     figure, axes = new_mosaic("aaa;bbc", above + 3.2, height_ratios=[above - 0.4, 2.4])
-    count_bars(axes["c"], found.findings["n_features_posterior"], "Number of features")
+    count_bars(axes["c"], found.findings["n_features_posterior"], "Features, with passing ones")
     if not len(loadings):
         axes["a"].text(0.5, 0.5, "No lasting features", ha="center")
         axes["a"].set_axis_off()

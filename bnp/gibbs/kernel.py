@@ -17,6 +17,7 @@ from numpyro.util import is_prng_key
 
 from bnp.errors import InputError, unknown
 from bnp.features.distributions import IBP
+from bnp.gibbs.checks import checked
 from bnp.gibbs.sites import Site, Values
 from bnp.partitions.distributions import CRP
 
@@ -42,8 +43,8 @@ class StructureGibbs(MCMCKernel):
         per_cluster: For a CRP or IBP site, the sites with one value for each of its clusters or
             features, along the axis that follows its batch. Their length there is the room for
             clusters. They are permuted when labels change, and redrawn from their prior while
-            unused, which must be the same for every cluster. If room runs out after the warm-up,
-            the run stops with an error.
+            unused. It must treat clusters alike and independently. If room runs out after the
+            warm-up, the run stops with an error.
     """
 
     sample_field = "z"
@@ -142,46 +143,19 @@ class StructureGibbs(MCMCKernel):
             inner = self.inner_kernel.init(for_inner, self._warmup, rest or None, args, held)
             values |= self._constrained(inner, args, held)
         for site in self._sites:
-            score = jax.jit(partial(self._score, site, args, kwargs))
-            before, after = score(values), score(site.rotated(values))
-            differs = jnp.abs(before - after) > 1e-4 * (1 + jnp.abs(before))
-            message = (
-                f"The model's density changes when the clusters or features of {site.name!r} are "
-                f"renumbered. List every site that has one value for each, as in per_cluster="
-                f"{{'{site.name}': ['mu']}}, and give all of them one prior along their first axis."
-            )
-            if not isinstance(differs, jax.core.Tracer) and differs:
-                raise InputError(message)
-            values = eqx.error_if(values, differs, message)
+            values = checked(site, partial(self.model, *args, **kwargs), values)
         return StructureGibbsState(values, inner, jnp.array(False), jnp.zeros((), int), key)
 
     def _constrained(self, inner: Any, args: tuple, held: dict) -> Values:
         values = self.inner_kernel.postprocess_fn(args, held)(inner.z)
         return {name: values[name] for name in self._continuous}
 
-    def _refreshed(
-        self, site: Site, values: Values, key: Array, args: tuple, kwargs: dict
-    ) -> Values:
-        """With the parameters of unused slots drawn from their prior, parents first."""
-        used, new = site.used(values[site.name]), dict(values)
-
-        def value_of(message: dict[str, Any]) -> Any:
-            name = message["name"]
-            if message["type"] == "sample" and name in site.dependents:
-                own_key = jax.random.fold_in(key, site.dependents.index(name))
-                drawn = message["fn"].sample(own_key, message["kwargs"]["sample_shape"])
-                kept = jnp.expand_dims(used, tuple(range(used.ndim, drawn.ndim)))
-                new[name] = jnp.where(kept, values[name], drawn)
-            return new.get(name) if message["type"] == "sample" else None
-
-        handlers.substitute(self.model, substitute_fn=value_of)(*args, **kwargs)
-        return new
-
     def _step(self, state: StructureGibbsState, args: tuple, kwargs: dict) -> StructureGibbsState:
         values, inner, key = state.z, state.hmc_state, state.rng_key
         for site in self._sites:
             key, for_unused, for_sweep = jax.random.split(key, 3)
-            values = self._refreshed(site, values, for_unused, args, kwargs)
+            model = partial(self.model, *args, **kwargs)
+            values = site.redrawn(model, values, site.used(values[site.name]), for_unused)
             prior = self._trace(values, args, kwargs)[site.name]["fn"]
             score = partial(self._score, site, args, kwargs)
             values, overflow = site.sweep(score, prior, values, for_sweep)

@@ -8,6 +8,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array
+from numpyro import handlers
 
 from bnp.errors import InputError
 from bnp.features.distributions import IBP
@@ -68,6 +69,25 @@ class Site:
         return (
             values | {self.name: moved} | {d: jnp.roll(values[d], 1, axis) for d in self.dependents}
         )
+
+    def mixed(self, kept: Array, own: Array, other: Array) -> Array:
+        """A dependent site's `own` value in the `kept` slots, and the `other` elsewhere."""
+        return jnp.where(jnp.expand_dims(kept, tuple(range(kept.ndim, own.ndim))), own, other)
+
+    def redrawn(self, model: Callable[[], Any], values: Values, kept: Array, key: Array) -> Values:
+        """With the parameters of all but the `kept` slots drawn from their prior, parents first."""
+        new = dict(values)
+
+        def value_of(message: dict[str, Any]) -> Any:
+            name = message["name"]
+            if message["type"] == "sample" and name in self.dependents:
+                own_key = jax.random.fold_in(key, self.dependents.index(name))
+                drawn = message["fn"].sample(own_key, message["kwargs"]["sample_shape"])
+                new[name] = self.mixed(kept, values[name], drawn)
+            return new.get(name) if message["type"] == "sample" else None
+
+        handlers.substitute(model, substitute_fn=value_of)()
+        return new
 
     def sweep(
         self, score: Callable[[Values], Array], prior: Any, values: Values, key: Array

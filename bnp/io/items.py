@@ -1,6 +1,7 @@
 """Read a table with one row for each item, and decide what each of its columns holds."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -18,18 +19,11 @@ from bnp.io.sheet import plain_name
 
 TYPES = ("real", "binary", "categorical", "count", "name", "ignore")
 MOST_LEVELS = 200
-_NAMING = {
-    "",
-    "id",
-    "index",
-    "row",
-    "name",
-    "item",
-    "object",
-    "participant",
-    "subject",
-    "unnamed:_0",
-}
+_NAMING = re.compile(
+    r"|index|row|name|item|object|unnamed:_0|(.+_)?id|id_.+"
+    r"|(participant|subject|subj|sub|ppt|pp|p)_?(id|no|nr|num|number)|participant|subject|subj|ppt"
+)
+_TICKS = {"x", "✓", "✔"}
 _TOTALS = {"total", "totals", "grand total", "sum", "mean", "average"}
 _YES = {"1", "yes", "y", "true", "t", "present"}
 
@@ -90,20 +84,22 @@ def read_items(
 
     columns, left_out, named = [], {}, False
     for position, name in enumerate(table.names):
-        kind = given.get(position) or ("name" if _names_rows(table, position) else None)
+        naming = position not in given and _names_rows(table, position)
+        kind = "name" if naming else given.get(position, (types or {}).get("*"))
         if kind == "name" and (not named or position in given):
             names, named = table.cells.iloc[:, position].astype(str).str.strip().to_numpy(), True
         elif kind == "name":
             left_out[name] = "it only names rows"
         elif kind != "ignore":
-            column = _typed(table, position, kind or (types or {}).get("*"))
+            column = _typed(table, position, kind)
             seen = column.values[~np.isnan(column.values)]
             if not len(seen):
                 left_out[name] = "it is empty"
             elif seen.min() == seen.max() and not (keep_constant and column.type != "categorical"):
                 left_out[name] = "it does not vary"
             else:
-                columns.append(column)
+                twin = table.names.count(name) > 1
+                columns.append(column._replace(name=f"{name} ({position + 1})") if twin else column)
     notes += [f"Column {name!r} was left out, as {why}." for name, why in left_out.items() if name]
     if not any(np.nanmin(column.values) < np.nanmax(column.values) for column in columns):
         raise InputError(" ".join([f"{table.path}: no column of data varies.", *notes[:5]]))
@@ -168,12 +164,12 @@ def _names_rows(table: Layout, position: int) -> bool:
     if not _holds_numbers(cells):
         codes, levels = _words(cells)
         return len(levels) > max(2, 0.8 * (codes >= 0).sum())
-    if table.headed and (header in _NAMING or header.endswith("_id")):
+    if table.headed and _NAMING.fullmatch(header):
         return True
     if position or len(table.names) == 1 or len(cells) < 5:
         return False
-    steps = pd.to_numeric(cells, errors="coerce").to_numpy(float) - np.arange(len(cells))
-    return bool((steps == 0).all() or (steps == 1).all())
+    steps = np.diff(pd.to_numeric(cells, errors="coerce").to_numpy(float))
+    return bool((steps > 0).all() and (steps == 1).mean() > 0.8)
 
 
 def _typed(table: Layout, position: int, kind: str | None) -> ItemColumn:
@@ -191,6 +187,8 @@ def _typed(table: Layout, position: int, kind: str | None) -> ItemColumn:
         levels = [f"{value:.15g}" for value in distinct]
     else:
         codes, levels = _words(cells)
+        if len(levels) == 1 and levels[0].casefold() in _TICKS:
+            codes, levels = codes + 1, ["no", "yes"]
     most = 2 if kind == "binary" else MOST_LEVELS
     if len(levels) > most:
         raise InputError(

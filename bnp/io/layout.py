@@ -82,8 +82,9 @@ def find_any_layout(path: Path) -> Layout:
     widest = max(sum(map(bool, row)) for row in rows)
     above = next(n for n, row in enumerate(rows, 1) if sum(map(bool, row)) > widest / 2)
     header = rows[above - 1]
-    counting = len(header) > 3 and header in (
-        [*map(str, range(first, len(header) + first))] for first in (0, 1)
+    numbers = header[not header[0] :]
+    counting = len(numbers) > 3 and numbers in (
+        [*map(str, range(first, len(numbers) + first))] for first in (0, 1)
     )
     data = [row[len(row) > 1 :] for row in rows[above:] if any(row)]
     if not counting and sum(any(map(_is_value, row)) for row in data) > len(data) / 10:

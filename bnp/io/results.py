@@ -62,6 +62,10 @@ def save(result: Any, path: str | os.PathLike[str]) -> None:
 
 def load(path: str | os.PathLike[str]) -> xr.DataTree:
     """Read a saved result into memory. The model or study that made it need not be installed."""
+    if len(inside := list(Path(path).glob("*.nc"))) == 1:
+        path = inside[0]
+    if Path(path).is_dir():
+        raise InputError(f"{path} is a folder with {len(inside)} results. Name one .nc file.")
     if not Path(path).is_file():
         raise InputError(f"{path}: no such file.")
     try:

@@ -10,7 +10,8 @@ from msgspec import Meta
 
 from bnp import registry
 from bnp.errors import InputError, NumericalError
-from bnp.io.items import ItemColumn, read_items
+from bnp.io.items import read_items
+from bnp.partitions.columns import as_points, derived, modelled, originals
 from bnp.partitions.component import Columns, Component
 from bnp.partitions.exact import enumerate_posterior
 from bnp.partitions.labels import MOST_ENUMERATED
@@ -23,9 +24,8 @@ from bnp.partitions.summaries import Posterior
 from bnp.runtime import double_precision, seed_for
 from bnp.settings import Configurable, configure, setting
 
-MOST_ROWS, MOST_COLUMNS, MOST_CELLS = 2_000_000, 5_000, 50_000_000
-_MOST_FULL, _MOST_COLLAPSED, _MOST_HISTORIES = 30, 1_000, 20_000_000
-_BY_TYPE = {"binary": "bernoulli", "categorical": "categorical", "count": "poisson"}
+MOST_ROWS, MOST_COLUMNS = 2_000_000, 5_000
+_MOST_COLLAPSED, _MOST_HISTORIES = 1_000, 20_000_000
 
 
 class ClusterSettings(Configurable):
@@ -62,9 +62,19 @@ def discover(
     kind = registry.components.get(chosen.component) if chosen.component else None
     types = {"*": kind.column_type, **(types or {})} if kind else types
     items = read_items(table, types, (MOST_ROWS, MOST_COLUMNS))
-    n, rng = len(items.names), np.random.default_rng(seed_for(seed, "clusters"))
-    component, rows, used = _model(items.columns, chosen.component, rng)
-    points = _points(items.columns)
+    spare, numbers = derived(items.columns), originals(items.columns)
+    firsts = np.unique(numbers, return_index=True)[1]
+    n, rng = len(firsts), np.random.default_rng(seed_for(seed, "clusters"))
+    for name in (items.columns[i].name for i in spare):
+        items.notes.append(f"Column {name!r} was left out, as it follows from the others.")
+    if n < len(numbers):
+        items.notes.append(
+            f"{len(numbers) - n:,} rows are copies of others, and were counted once."
+        )
+    items = items._replace(columns=[c for i, c in enumerate(items.columns) if i not in spare])
+    points = as_points(items.columns)
+    once = [column._replace(values=column.values[firsts]) for column in items.columns]
+    component, rows, used = modelled(once, chosen.component, rng)
     prior = PartitionPrior.vague(chosen.discount)
     if chosen.concentration:
         prior = PartitionPrior.among(chosen.concentration, chosen.discount)
@@ -81,58 +91,14 @@ def discover(
         chains, draws = (4, 100) if n <= 10_000 else (2, 16)
         # Moves that look at a cluster's first few rows need those to be a fair sample.
         order = rng.permutation(n)
-        rows, shuffled = rows[order], points[order]
+        rows, shuffled = rows[order], points[firsts[order]]
         starts = [start_from(rows, shuffled, rng) for _ in range(chosen.chains or chains)]
         blocked = method == "blocked" and _can_draw(component, chosen.method)
         method = "blocked" if blocked else "gibbs"
         run = sample_partitions(component, rows, prior, starts, blocked, chosen.draws or draws, rng)
         posterior = run._replace(labels=run.labels[..., np.argsort(order)])
+    posterior = posterior._replace(labels=posterior.labels[..., numbers])
     return clusters_of(items, points, posterior, prior, method, used, chosen, seed)
-
-
-def _model(
-    columns: list[ItemColumn], name: str | None, rng: np.random.Generator
-) -> tuple[Component, np.ndarray, dict[str, str]]:
-    """The component, the rows as it wants them, and the name of the one used for each type."""
-    parts, blocks, used = [], [], {}
-    for kind in dict.fromkeys(column.type for column in columns):
-        own = [column.values for column in columns if column.type == kind]
-        gaussian = "full-gaussian" if 1 < len(own) <= _MOST_FULL else "diagonal-gaussian"
-        suits = name and registry.components.get(name).column_type == kind
-        used[kind] = name if name and suits else _BY_TYPE.get(kind, gaussian)
-        blocks.append(np.column_stack([_smoothed(v, rng) for v in own] if kind == "real" else own))
-        parts.append(registry.components.get(used[kind]).for_columns(blocks[-1]))
-    widths = tuple(block.shape[1] for block in blocks)
-    return parts[0] if len(parts) == 1 else Columns(tuple(parts), widths), np.hstack(blocks), used
-
-
-def _standardised(values: np.ndarray) -> np.ndarray:
-    return (values - np.nanmean(values)) / np.nanstd(values)
-
-
-def _smoothed(values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """With rounding undone by noise. Otherwise rows that share a value are a perfect cluster."""
-    values = _standardised(values)
-    gaps = np.diff(np.sort(values[~np.isnan(values)][:5000]))
-    if gaps.all():
-        return values
-    step = min(np.quantile(gaps[gaps > 0], 0.1), 1.0) if gaps.any() else 1.0
-    return values + 0.5 * step * rng.standard_normal(len(values))
-
-
-def _points(columns: list[ItemColumn]) -> np.ndarray:
-    """The rows in a space where distance makes sense."""
-    cells = len(columns[0].values) * sum(max(len(column.levels) - 1, 1) for column in columns)
-    if cells > MOST_CELLS:
-        raise InputError(f"{cells:,} cells are more than the limit of {MOST_CELLS:,}.")
-    blocks = []
-    for column in columns:
-        if column.type == "categorical":
-            marks = np.column_stack([values for _, values in column.indicators()])
-            blocks.append(1.4 * (marks - np.nanmean(marks, axis=0)))
-        else:
-            blocks.append(_standardised(column.values ** (0.5 if column.type == "count" else 1)))
-    return np.column_stack(blocks)
 
 
 def _can_draw(component: Component, asked: str) -> bool:

@@ -10,6 +10,7 @@ from jaxtyping import Array, ArrayLike
 from numpyro.distributions import Distribution, constraints
 from numpyro.distributions.util import promote_shapes, validate_sample
 
+from bnp.errors import InputError
 from bnp.partitions.labels import in_order
 from bnp.partitions.prior import log_cohesion
 
@@ -57,7 +58,18 @@ class _PitmanYor(Distribution):
         return jnp.asarray(self.concentration)[..., None], jnp.asarray(self.discount)[..., None]
 
 
-class CRP(_PitmanYor):
+class NeedsGibbs:
+    """NumPyro asks this of a discrete latent site just before its own inference gives up."""
+
+    @property
+    def has_enumerate_support(self) -> bool:
+        raise InputError(
+            f"A latent {type(self).__name__} cannot be summed out or moved by NumPyro's own "
+            "methods. Sample it with MCMC(bnp.StructureGibbs(NUTS(model), per_cluster=...))."
+        )
+
+
+class CRP(NeedsGibbs, _PitmanYor):
     """The Chinese restaurant process over partitions of n items (Pitman & Yor 1997).
 
     Item i + 1 joins a cluster of m items with probability (m − d) / (α + i), and otherwise opens

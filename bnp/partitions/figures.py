@@ -23,18 +23,21 @@ def clusters_figure(found: "Clusters") -> Figure:
     figure, axes = new_mosaic("abc;ddd", 3 + below, height_ratios=[3, below - 0.9])
 
     projection = found.tree["projection"]
-    places, shown = projection["place"].to_numpy(), labels[projection["shown"].to_numpy()]
+    whole = projection.to_dataset().dropna("shown")
+    places, shown = whole["place"].to_numpy(), labels[whole["shown"].to_numpy()]
     colours = colormaps["tab10" if found.n_clusters <= 10 else "tab20"]
     flat = places.shape[1] == 1
     up = np.random.default_rng(0).uniform(size=len(shown)) if flat else places[:, 1]
-    size = np.clip(3000 / len(shown), 3, 25)
+    size = np.clip(3000 / max(len(shown), 1), 3, 25)
     axes["a"].scatter(places[:, 0], up, size, colours(shown % colours.N), linewidths=0)
     for k in np.intersect1d(largest, shown):
         middle = np.median(places[shown == k, 0]), np.median(up[shown == k])
         box = {"boxstyle": "circle,pad=0.15", "facecolor": "white", "alpha": 0.8, "linewidth": 0}
         axes["a"].text(*middle, str(k), ha="center", va="center", fontsize=8, bbox=box)
-    axes["a"].set(title="Rows", xlabel="First axis", xticks=[], yticks=[])
-    axes["a"].set_ylabel("Spread at random" if flat else "Second axis")
+    across, upward, *_ = [*projection["axis"].to_numpy(), "Spread at random"]
+    axes["a"].set_title("Rows")
+    axes["a"].set_xlabel(str(across)[:30], parse_math=False)
+    axes["a"].set_ylabel(str(upward)[:30], parse_math=False)
 
     some = spread(len(labels), _ROWS_PAIRED)
     some = some[np.lexsort([-found.confidence[some], labels[some]])]
@@ -42,7 +45,7 @@ def clusters_figure(found: "Clusters") -> Figure:
     figure.colorbar(image, axes["b"].inset_axes((1.03, 0, 0.04, 1)), ticks=[0, 1])
     axes["b"].set(title="Same cluster", xlabel="Rows, sorted by cluster", xticks=[], yticks=[])
 
-    count_bars(axes["c"], found.findings["n_clusters_posterior"], "Number of clusters")
+    count_bars(axes["c"], found.findings["n_clusters_posterior"], "Clusters, with passing ones")
 
     scores = clusters["score"].to_numpy()[largest]
     telling = np.sort(np.argsort(-np.nan_to_num(scores).std(axis=0))[:_MOST_COLUMNS])

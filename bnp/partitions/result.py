@@ -27,9 +27,9 @@ class Clusters(Found):
 
     kind = "clusters"
     caption = (
-        "Above: the rows along their two main axes, the probability that two rows share a cluster, "
-        "and the posterior over the number of clusters, passing ones included. Below: each "
-        "cluster's means, in standard deviations from those of the whole table."
+        "Above: the rows, along their two main axes if need be; the probability that two rows "
+        "share a cluster; and the posterior over the number of clusters. Below: each cluster's "
+        "means, in standard deviations from those of the whole table."
     )
 
     @property
@@ -98,8 +98,6 @@ def clusters_of(
     by_draw = {"weight": weights, "n_clusters": counts, "concentration": concentration}
     by_draw |= {} if posterior.log_joint is None else {"log_joint": posterior.log_joint}
     clusters, shown = _profiles(items.columns, labels), summaries.spread(n, _MOST_SHOWN)
-    known = np.nan_to_num(points[shown])
-    axes = np.linalg.svd(known, full_matrices=False)[2][:2]
     groups = {
         "rows": xr.Dataset(
             {
@@ -109,7 +107,7 @@ def clusters_of(
             }
         ),
         "clusters": clusters,
-        "projection": xr.Dataset({"place": (("shown", "axis"), known @ axes.T)}, {"shown": shown}),
+        "projection": _projection(items.columns, points, shown),
         "posterior": xr.Dataset(
             {"labels": (("chain", "draw", "row"), posterior.labels)}
             | {name: (("chain", "draw"), values) for name, values in by_draw.items()}
@@ -120,8 +118,10 @@ def clusters_of(
     sentences = [_sentence(clusters.isel(cluster=k), items.names[labels == k]) for k in largest]
     if len(sizes) > len(largest):
         sentences.append(f"The other {len(sizes) - len(largest)} are smaller.")
-    kinds = [column.type for column in items.columns]
-    basis = ", ".join(f"{kinds.count(kind)} {kind} ({name})" for kind, name in components.items())
+    basis = "; ".join(
+        f"{_listed([c.name for c in items.columns if c.type == kind])} as {kind} ({name})"
+        for kind, name in components.items()
+    )
     return Clusters.of(
         groups,
         settings,
@@ -138,6 +138,22 @@ def clusters_of(
         types={column.name: column.type for column in items.columns},
         components=components,
     )
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:8]) + f" and {len(names) - 8:,} more" * (len(names) > 8)
+
+
+def _projection(columns: list[ItemColumn], points: np.ndarray, shown: np.ndarray) -> xr.Dataset:
+    """One or two columns of numbers as they are, and otherwise the main axes."""
+    if len(columns) <= 2 and not any(column.levels for column in columns):
+        places = np.column_stack([column.values[shown] for column in columns])
+        names = [column.name for column in columns]
+    else:
+        known = np.nan_to_num(points[shown])
+        places = known @ np.linalg.svd(known, full_matrices=False)[2][:2].T
+        names = ["First axis", "Second axis"][: places.shape[1]]
+    return xr.Dataset({"place": (("shown", "axis"), places)}, {"shown": shown, "axis": names})
 
 
 def _profiles(columns: list[ItemColumn], labels: np.ndarray) -> xr.Dataset:

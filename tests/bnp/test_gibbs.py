@@ -117,7 +117,15 @@ def test_models_that_would_be_sampled_wrongly_are_refused():
         numpyro.sample("z", bnp.CRP(1.0, 3))
         numpyro.sample("coin", dist.Bernoulli(0.5))
 
+    def with_means(prior, centre):
+        z, mu = numpyro.sample("z", bnp.CRP(1.0, 4)), numpyro.sample("mu", prior)
+        numpyro.sample("x", dist.Normal((mu - centre * mu.mean())[z]), obs=X)
+
+    with pytest.raises(bnp.InputError, match="StructureGibbs"):
+        MCMC(NUTS(mixture), num_warmup=1, num_samples=1).run(KEY, X)
     for model, per_cluster, args, message in (
+        (with_means, {"z": "mu"}, (dist.ZeroSumNormal(1.0, (5,)), 0), "ties clusters"),
+        (with_means, {"z": "mu"}, (dist.Normal().expand([5]), 1), "leaves empty"),
         (mixture, {}, (X,), "List every site that has one value for each"),
         (mixture, {"z": ["nu"]}, (X,), "Unknown continuous latent site 'nu'"),
         (mixture, {"z": ["mu", "alpha"]}, (X,), "one value for each cluster"),

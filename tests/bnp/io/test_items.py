@@ -63,3 +63,15 @@ def test_rows_of_units_and_of_totals_are_not_items(tmp_path):
     header, *lines = FRAME.to_csv(index=False).splitlines()
     (tmp_path / "t.csv").write_text("\n".join([header, ",kg,,,count", *lines, "Total,32.75,,,24"]))
     assert read(tmp_path / "t.csv") == read(FRAME)
+
+
+def test_ids_ticks_twin_headers_and_all_other_columns(tmp_path):
+    (tmp_path / "t.csv").write_text("Subj,x,x,seen\n101,1,5,x\n102,2,7,\n201,4,6,X\n")
+    assert read(tmp_path / "t.csv") == [
+        ("x (2)", "real", [1, 2, 4]),
+        ("x (3)", "real", [5, 7, 6]),
+        ("seen", "binary", [1, 0, 1]),
+    ]
+    assert [name for name, *_ in read(FRAME, **{"*": "ignore", "legs": "real"})] == ["legs"]
+    pd.DataFrame(np.arange(36.0).reshape(3, 12)).to_csv(tmp_path / "t.csv")
+    assert np.shape([values for *_, values in read(tmp_path / "t.csv")]) == (12, 3)

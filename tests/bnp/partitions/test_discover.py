@@ -35,6 +35,12 @@ def test_units_change_nothing_and_noise_is_one_cluster(found):
     assert discover(RNG.normal(size=(60, 2))).n_clusters == 1
 
 
+def test_totals_and_copied_rows_count_once(found):
+    assert "'3' was left out" in (total := discover(np.c_[POINTS, POINTS.sum(1)])).describe()
+    assert total.labels.tolist() == found.labels.tolist()
+    assert discover(np.tile(POINTS, (3, 1))).labels.tolist() == 3 * found.labels.tolist()
+
+
 def test_mixed_columns_with_gaps_keep_the_users_names():
     frame = pd.DataFrame(POINTS, [f"${i}$" for i in range(60)], ["cost $_$", "age"])
     frame = frame.assign(kind=np.array(["a", "B", "c"])[TRUTH], visits=RNG.poisson(1 + 9 * TRUTH))
