@@ -58,6 +58,10 @@ _REASONS = {
     ("", "kalman-filter"): _ADDITIVE,
     ("", "latent-cause"): "One cause acts at a time, so predictions neither add nor compete.",
     (_WITHIN, "latent-cause"): "Its cues have no positions, so it cannot tell modalities apart.",
+    ("overexpectation", _SIMULTANEOUS): (
+        "Its effect is weak, and near the sampler's error: a cause that is always active can "
+        "carry the whole outcome."
+    ),
     ("negative-patterning", _SIMULTANEOUS): (
         "Causes occur independently of one another, so the compound cannot signal which of a "
         "cue's causes is at work."
@@ -106,7 +110,7 @@ class Summation(Study):
             "kalman-filter": KalmanFilter(),
             "latent-cause": LatentCause(),
             _SIMULTANEOUS: CompoundGeneralization(
-                positions=positions, smallest_side=self.smallest_side, tolerance=0.03
+                positions=positions, smallest_side=self.smallest_side
             ),
         }
 

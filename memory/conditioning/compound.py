@@ -19,8 +19,9 @@ from memory.conditioning.simultaneous import Causes, Experience, World, metropol
 from memory.conditioning.task import RESPONSE_MEANINGS, ConditioningModel
 
 MOST_CUES = 10
-_CHAINS, _STEPS, _MOST_RUNS, _RUNS_AFTER_A_LEAP = 8, 64, 1024, 8
+_CHAINS, _STEPS, _MOST_RUNS, _RUNS_AFTER_A_LEAP = 8, 64, 4096, 8
 _FEWEST_CUES, _FEWEST_ROWS, _SPARE_SLOTS, _MOST_SLOTS = 2, 48, 8, 80
+_PATIENCE = 32
 _FARTHEST = 20.0
 
 
@@ -126,6 +127,7 @@ class _Chains:
         self.sources = np.zeros((_CHAINS, size, cues), np.int32)
         self.sources[::2] = np.arange(cues)
         self.silent = np.zeros((_CHAINS, size, cues + _SPARE_SLOTS), bool)
+        self.unrun = True
 
     def show(self, cues: np.ndarray) -> None:
         """Begin a trial, giving each cue the cause that it last had."""
@@ -147,9 +149,16 @@ class _Chains:
 
         Chains that are `settled` on all but the last trial need little time, and spend it there.
         """
+        if self.unrun:
+            # Some start with a cause that is always active, which is hard to reach by steps.
+            for cue, chain in zip(range(self.shown.shape[1]), (0, 2, 4), strict=False):
+                self.silent[chain, : self.n, cue] = ~self.shown[: self.n, cue]
+            self.unrun = False
         least, focus = (1, 0.7) if settled else (_RUNS_AFTER_A_LEAP, 0.3)
         runs = [self._run(focus) for _ in range(least)]
         while True:
+            # Disagreement that lasts is about the earlier trials.
+            focus = focus if len(runs) < _PATIENCE else 0.1
             runs += [self._run(focus) for _ in range(max(least, len(runs) // 2))]
             means = np.mean(runs[max(least, len(runs) // 4) :], axis=0)
             error = means.std(ddof=1) / np.sqrt(_CHAINS)

@@ -108,14 +108,16 @@ def metropolis(
     """
 
     def step(state: tuple[Causes, Assessment], chances: Array) -> tuple[tuple, tuple]:
-        (old, here), (length, luck, aim) = state, chances[:, -1]
+        (old, here), (length, luck, aim), mood = state, chances[:, -1], chances[0, -2]
         of_last = aim < focus
         moves = 1 + (~of_last & (length > 0.35)) * (1 + (length > 0.85))
+        # A leap's moves are all exchanges, a mixture, or all of silent causes.
+        quiet = jnp.where(moves > 1, 0.5 * (mood > 0.45) + 0.5 * (mood > 0.7), _SILENT_MOVES)
 
         def move(number: Array, path: tuple[Causes, Array, Array]) -> tuple[Causes, Array, Array]:
             before, used, ratio = path
             after, source, target = _propose(
-                seen, before, used, of_last, moves > 1, chances[number]
+                seen, before, used, of_last, moves > 1, quiet, chances[number]
             )
             now = (after.silent | (sum(_emits(seen, after)) > 0)).any(axis=0)
             barred, undo = jnp.where(source < 0, -1, target), jnp.where(source < 0, target, source)
@@ -128,7 +130,7 @@ def metropolis(
         state = either(accepted, (new, there), state)
         return state, (state[1].expected, state[1].used.all())
 
-    start, chances = (causes, assess(world, seen, causes)), jax.random.uniform(key, (steps, 3, 8))
+    start, chances = (causes, assess(world, seen, causes)), jax.random.uniform(key, (steps, 3, 9))
     (causes, _), (expected, full) = jax.lax.scan(step, start, chances)
     return causes, expected.mean(), full.any()
 
@@ -147,13 +149,19 @@ def _offers(used: Array, barred: Array) -> Float[Array, " slots"]:
 
 
 def _propose(
-    seen: Experience, old: Causes, used: Array, of_last: Array, whole_types: Array, chances: Array
+    seen: Experience,
+    old: Causes,
+    used: Array,
+    of_last: Array,
+    whole_types: Array,
+    quiet: Array,
+    chances: Array,
 ) -> tuple[Causes, Array, Array]:
     """Exchange a source and a target cause in a block of stimuli, or toggle a silent target there.
 
     The block does not depend on the state, so the move is its own inverse. It is one trial, those
     with its cues and outcome, those with its outcome, or all; and one cue or all. Whole blocks
-    split and merge causes in one step. The source of a silent move is −1.
+    split and merge causes in one step. A share `quiet` are silent moves, whose source is −1.
     """
     kind, where, which, reach, width, along, to = chances[:7]
     (rows, cues), slots = seen.shown.shape, len(used)
@@ -167,7 +175,7 @@ def _propose(
     alone = ((reach < 0.5) & ~whole_types) | of_last
     block = (index == trial) | (alike & ~alone & (index < seen.n))
 
-    silently = ((kind < _SILENT_MOVES) & ~whole_types) | ~seen.shown[trial].any()
+    silently = (kind < quiet) | ~seen.shown[trial].any()
     source = jnp.where(silently, -1, old.sources[trial, cue])
     target = pick(jnp.log(_offers(used, source)), to)
     cells = block[:, None] & ((jnp.arange(cues) == cue) | (width < 0.25)) & ~silently
