@@ -34,7 +34,7 @@ def clusters_figure(found: "Clusters") -> Figure:
         middle = np.median(places[shown == k, 0]), np.median(up[shown == k])
         box = {"boxstyle": "circle,pad=0.15", "facecolor": "white", "alpha": 0.8, "linewidth": 0}
         axes["a"].text(*middle, str(k), ha="center", va="center", fontsize=8, bbox=box)
-    across, upward, *_ = [*projection["axis"].to_numpy(), "Spread at random"]
+    across, upward = np.append(projection["axis"], "Spread at random")[:2]
     axes["a"].set_title("Rows")
     axes["a"].set_xlabel(str(across)[:30], parse_math=False)
     axes["a"].set_ylabel(str(upward)[:30], parse_math=False)

@@ -1,5 +1,6 @@
 """Conditioning as clustering: each trial has one latent cause (Gershman & Niv 2012)."""
 
+from functools import partial
 from typing import Any, ClassVar, Literal
 
 import jax
@@ -17,7 +18,7 @@ from memory.conditioning.one_cause import OneCauseModel, Pass, weigh_causes, wit
 from memory.conditioning.task import RESPONSE_MEANINGS
 
 PUBLISHED_CAP = 10
-_FIRST_SLOTS = 48
+_FIRST_SLOTS, _STAGES = 48, 4
 _TIE = 1e-12  # So that the first of equally likely causes wins, whatever the rounding.
 
 
@@ -41,16 +42,15 @@ def local_map(
     favours the first of them before the first trial.
     """
     rows, alpha = jnp.column_stack([outcomes, cues]), jnp.atleast_1d(concentration)
-    # With a large α, every trial gets a cause of its own.
-    slots = PUBLISHED_CAP if published else len(rows)
+
     # Learners lie along the last axis, which is four times faster than vmap over `Particles`.
-    slot = jnp.arange(slots)[:, None]
-
-    def first(where: Array) -> Array:
-        return jnp.where(where, slot, slots).min(axis=0)
-
-    def step(state: tuple[Array, list[Array], Array], row: Array) -> tuple[tuple, Array]:
+    def step(state: tuple, row: Array) -> tuple[tuple, Array]:
         counts, ones, last = state
+        slot = jnp.arange(len(counts))[:, None]
+
+        def first(where: Array) -> Array:
+            return jnp.where(where, slot, len(slot)).min(axis=0)
+
         sticky = counts + stickiness * (slot == last)
         empty = first(sticky == 0)
         alone = (empty == 0) & (last < 1)  # On the first trial, even α = 0 opens a cause.
@@ -64,9 +64,16 @@ def local_map(
         expected = (before * chances[0]).sum(axis=0) / before.sum(axis=0)
         return (counts + joins, ones, jnp.where(learns, cause, last)), expected
 
-    blank = jnp.zeros((slots, len(alpha)))
-    start = (blank, [blank] * rows.shape[1], jnp.full(len(alpha), 0 if published else -1))
-    return jax.lax.scan(step, start, rows)[1].T
+    expected: list[Array] = []
+    blank = jnp.zeros((0, len(alpha)))
+    sums, last = (blank, [blank] * rows.shape[1]), jnp.full(len(alpha), 0 if published else -1)
+    # With a large α every trial gets a cause of its own, so room is added in step with the trials.
+    for some in jnp.array_split(rows, 1 if published else min(_STAGES, len(rows))):
+        more = ((0, PUBLISHED_CAP if published else len(some)), (0, 0))
+        roomier = jax.tree.map(partial(jnp.pad, pad_width=more), sums)
+        (counts, ones, last), own = jax.lax.scan(step, (*roomier, last), some)
+        sums, expected = (counts, ones), [*expected, own]
+    return jnp.concatenate(expected).T
 
 
 def filter_causes(

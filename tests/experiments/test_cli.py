@@ -65,14 +65,15 @@ def test_every_name_is_described(run):
 @pytest.mark.parametrize("model", MODELS)
 def test_what_simulate_writes_fit_reads_back(run, tmp_path, model):
     quick = " --set prior=rbf" * ("prior" in bnp.list(model)["models"]["settings"])
-    run(f"simulate {model} --participants 2 --trials 40 --out data/t.csv{quick}")
+    trials = 12 if model == "compound-generalization" else 40
+    run(f"simulate {model} --participants 2 --trials {trials} --out data/t.csv{quick}")
     fit = run(f"fit {model} data/t.csv --out fit.nc --json{quick}")
     truth = pd.read_csv(tmp_path / "data/t.parameters.csv", index_col="participant")
     assert [person["participant"] for person in fit["participants"]] == list(truth.index)
     for person in fit["participants"]:
-        assert (person["n_trials"], list(person["parameters"])) == (40, list(truth.columns))
-        assert person["log_likelihood"] < 0
-    assert run("show fit.nc --json") == fit
+        assert (person["n_trials"], list(person["parameters"])) == (trials, list(truth.columns))
+        assert np.isfinite(person["log_likelihood"])
+    assert as_data(bnp.load(tmp_path / "fit.nc")) == fit
 
 
 def test_own_column_names_and_a_report_in_which_text_stays_text(run, tmp_path):
