@@ -59,7 +59,8 @@ def summarise(chains: list[list[FeatureDraw]], additive: bool) -> Summary:
         loadings[own] += draw.loadings[other] * (1 - 2 * flipped[:, None])
         baseline += draw.baseline + draw.loadings[other[flipped]].sum(axis=0)
         found[own] += 1
-    lasting = np.flatnonzero(found > total / 2)
+    # Among many rows, the noisiest is likely to hold a feature of its own much of the time.
+    lasting = np.flatnonzero(found / total > np.where(owners.sum(axis=0) < 2.5 * found, 0.98, 0.5))
     lasting = lasting[np.argsort(-owners[:, lasting].sum(axis=0) / found[lasting], kind="stable")]
 
     doubts = ["only one chain reached the best features"] * (len(kept) < 2)

@@ -78,6 +78,7 @@ class Schema:
             rows into one scored response, such as the points of a drawn curve.
         order: The optional columns that give the order of trials, outermost first.
         sequential: Whether the order matters. Rows are then sorted and duplicates refused.
+        stray: A pattern for headers that the model would be wrong to ignore, and the mend.
     """
 
     columns: tuple[Column, ...]
@@ -86,6 +87,7 @@ class Schema:
     unit: str | None = None
     order: tuple[str, ...] = ("session", "block", "trial")
     sequential: bool = False
+    stray: tuple[str, str] | None = None
 
 
 PARTICIPANT = Column("participant", "who responded", "label")

@@ -29,6 +29,7 @@ class Sheet:
     cells: pd.DataFrame
     source: str
     headers: Mapping[str, str]
+    unread: frozenset[str] = frozenset()
 
     def error(self, row: object, role: str, problem: str) -> InputError:
         """The error for one cell."""
@@ -64,11 +65,9 @@ def open_sheet(
     if frame.empty:
         raise InputError(f"{header_place}: the header has no rows of data below it.")
     cells = frame.iloc[:, [found[0] for found in positions.values()]]
-    return Sheet(
-        cells.set_axis(list(positions), axis=1),
-        place,
-        {role: headers[found[0]] for role, found in positions.items()},
-    )
+    read = {role: headers[found[0]] for role, found in positions.items()}
+    unread = frozenset(headers) - set(read.values())
+    return Sheet(cells.set_axis(list(positions), axis=1), place, read, unread)
 
 
 def plain_name(header: str) -> str:

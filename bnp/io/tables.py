@@ -1,6 +1,7 @@
 """Read a trial table and its side tables against a model's schema, and write them back."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -71,6 +72,9 @@ def read_experiment(
         if table_name not in sources and isinstance(source, Path):
             notes.append(f"The {table_name} table was read from {source.name}.")
     sheet = open_sheet(trials, name, trial_columns, renamed)
+    for header in sorted(sheet.unread):
+        if schema.stray and re.fullmatch(schema.stray[0], header):
+            raise InputError(f"{sheet.source}: column {header!r} {schema.stray[1]}")
 
     side = {}
     for table in schema.tables:

@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING, Any
 
-import jax
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -13,7 +12,7 @@ from bnp.found import Found
 from bnp.io.items import ItemColumn, Items
 from bnp.partitions import summaries
 from bnp.partitions.prior import PartitionPrior
-from bnp.runtime import padded_size
+from bnp.runtime import padded_size, quickly_compiled
 from bnp.settings import Configurable
 
 if TYPE_CHECKING:
@@ -91,9 +90,7 @@ def clusters_of(
     counts, n = summaries.n_clusters(posterior.labels), len(labels)
     weights = np.full(counts.shape, 1 / counts.size)
     weights = weights if posterior.weights is None else posterior.weights
-    by_count = jax.jit(PartitionPrior.log_joint, static_argnums=2)(
-        prior, n, padded_size(counts.max(), 64)
-    )
+    by_count = quickly_compiled(_log_joint)(padded_size(counts.max(), 64), prior, n)
     concentration = (np.asarray(prior.concentrations) @ softmax(by_count, axis=0))[counts]
     by_draw = {"weight": weights, "n_clusters": counts, "concentration": concentration}
     by_draw |= {} if posterior.log_joint is None else {"log_joint": posterior.log_joint}
@@ -138,6 +135,10 @@ def clusters_of(
         types={column.name: column.type for column in items.columns},
         components=components,
     )
+
+
+def _log_joint(most: int, prior: PartitionPrior, n: int) -> Any:
+    return prior.log_joint(n, most)
 
 
 def _listed(names: list[str]) -> str:

@@ -43,8 +43,9 @@ def concentration_posterior(
     people = People(model, read_experiment(model.schema, trials, None, columns), seed)
     support = model.learning_priors()["concentration"].support
     grid = np.linspace(float(support.lower_bound), float(support.upper_bound), points)
-    given = model.fixed() | {"gain": np.nan, "noise": np.nan}
-    values = {name: np.full(points, v) for name, v in given.items()} | {"concentration": grid}
+    values = {name: np.full(points, v) for name, v in model.fixed().items()} | {
+        "concentration": grid
+    }
 
     def profile(person: Person) -> list[np.ndarray]:
         own = people.padded([person])
@@ -54,8 +55,12 @@ def concentration_posterior(
                 f"Participant {person.name!r} has fewer than {_FEWEST_RESPONSES} responses, "
                 "or all are the same, so they say nothing of α. Leave that person out."
             )
-        best, log_likelihood = model.profile(values, own)
-        return [log_likelihood, best["gain"], best["noise"]]
+        # Without a fit's bounds, so that the responses' units and sign change nothing.
+        expected = model.at_points(values, own)[:, own["answered"]]
+        gain = expected @ responses / np.sum(expected**2, axis=1)
+        error = np.mean((responses - gain[:, None] * expected) ** 2, axis=1)
+        error += np.finfo(float).eps * np.mean(responses**2)
+        return [-len(responses) / 2 * (1 + np.log(2 * np.pi * error)), gain, np.sqrt(error)]
 
     scores, gain, noise = np.stack(map_on_cores(profile, people.everyone, "Fitting"), axis=1)
     both = ("participant", "concentration")

@@ -76,18 +76,19 @@ class OneCauseModel(ConditioningModel, ProfiledModel):
         self, values: Mapping[str, np.ndarray], people: Trials
     ) -> tuple[dict[str, np.ndarray], np.ndarray]:
         scored = people["answered"]
-        expected = self._at_points(values, people)[:, scored]
+        expected = self.at_points(values, people)[:, scored]
         response, log_likelihood = _least_squares(expected, people["response"][scored], values)
         return {**values, **response}, log_likelihood
 
     def knowing(self, values: Mapping[str, float], people: Trials) -> Trials:
-        (expected,) = self._at_points({name: np.array([v]) for name, v in values.items()}, people)
+        (expected,) = self.at_points({name: np.array([v]) for name, v in values.items()}, people)
         return replace(people, rows=people.rows | {"expectation": expected})
 
-    def _at_points(
+    def at_points(
         self, values: Mapping[str, np.ndarray], people: Trials
     ) -> Float[np.ndarray, "points people trials"]:
-        size, batch = len(values["gain"]), _BATCH if self.particles == 1 else 1
+        """V at each point of a grid, which has an array for each parameter. Host code."""
+        size, batch = len(values["concentration"]), _BATCH if self.particles == 1 else 1
         batches = [
             _over_points(self, {name: values[name][points % size] for name in self.typical}, people)
             for points in np.arange(-(-size // batch) * batch).reshape(-1, batch)

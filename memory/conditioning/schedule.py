@@ -13,7 +13,7 @@ HOURS_A_TRIAL = 0.05
 _ORDER = ("participant", "session", "block", "phase", "trial", "time")
 RESERVED = (*_ORDER, "type", "outcome", "response", "expectation", "standard_error")
 
-_CUE = r"[A-Za-z][a-z0-9_]*+"
+_CUE = r"(?>CS|[A-Za-z])[a-z0-9_]*+"
 _TRIALS = re.compile(rf"(?:(\d+)\s*(?:[×*]|x(?=\s*[A-Za-z]))?)?\s*((?:{_CUE}\s*)*+)([-+?])")
 _WAIT = re.compile(r"wait\s*(\d+\.?\d*)\s*(min|minutes?|h|hours?|d|days?)")
 _HOURS = {"m": 1 / 60, "h": 1.0, "d": 24.0}
@@ -26,8 +26,8 @@ def parse_schedule(text: str) -> pd.DataFrame:
     `|` separates phases. Within one, the trial types between commas are interleaved evenly. A
     type is a count (1 if left out), its cues, and `+` (the outcome follows), `-` (it does not)
     or `?` (a test, from which nothing is learned; its outcome is NaN). A cue's name ends at a
-    capital or a space, so `AB`, `ToneLight` and `tone light` are each two cues. Trials are three
-    minutes apart, and a phase such as `wait 30 days` adds to that.
+    capital or a space, so `AB`, `ToneLight` and `tone light` are each two cues, but `CS1` is
+    one. Trials are three minutes apart, and a phase such as `wait 30 days` adds to that.
     """
     rows: list[dict[str, object]] = []
     waited, phase = 0.0, 0
@@ -47,6 +47,7 @@ def parse_schedule(text: str) -> pd.DataFrame:
     cues = cues_of(trials)
     if not cues:
         raise InputError(f"The schedule {text!r} names no cue. Write one such as '10 A+ | A?'.")
+    check_cue_names(cues, f"The schedule {text!r}")
     trials[cues] = trials[cues].fillna(0).astype(int)
     return trials[["trial", "phase", "time", "type", *cues, "outcome"]]
 
@@ -60,11 +61,11 @@ def check_cue_names(cues: Iterable[str], where: str) -> None:
     """Refuse a name that is empty, repeated or another column's."""
     seen = set()
     for cue in cues:
-        if cue in seen:
-            raise InputError(f"{where} names the cue {cue!r} twice.")
+        if cue.casefold() in seen:
+            raise InputError(f"{where} names the cue {cue!r} twice, letter case aside.")
         if not cue or cue in RESERVED:
             raise InputError(f"{where}: {cue!r} cannot name a cue. Give it another name.")
-        seen.add(cue)
+        seen.add(cue.casefold())
 
 
 def _trial_type(item: str, text: str) -> tuple[int, dict[str, object]]:
@@ -73,7 +74,9 @@ def _trial_type(item: str, text: str) -> tuple[int, dict[str, object]]:
     if not item:
         raise InputError(f"The schedule {text!r} has nothing on one side of a comma or a bar.")
     if item.startswith("wait"):
-        raise InputError(f"{where}: a wait is a phase of its own, as in '| wait 24 h |'.")
+        raise InputError(
+            f"{where}: a wait is a phase of its own, in min, h or days, as in '| wait 24 h |'."
+        )
     if not found:
         raise InputError(
             f"{where} is not a trial type. Write a count, the cues and one of + - ?, as in "

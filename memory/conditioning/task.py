@@ -28,6 +28,10 @@ RESPONSE_MEANINGS = {
 }
 _OUTCOME = "empty on a test trial, from which nothing is learned"
 _FEWEST_CUES = 4
+_UNNAMED_CUE = (
+    r"(CS|[A-Z])\d*|(?i:tone|light|context)\w*",
+    "looks like a cue, but by default only A and B are. Name them all, as in --set cues=A,B,C.",
+)
 
 
 class ConditioningModel(Model):
@@ -73,7 +77,8 @@ class ConditioningModel(Model):
         about = "a cue or context; name yours with --set cues=tone,context"
         cues = [Column.binary(cue, about, ("absent",), ("present",)) for cue in self.cue_names]
         response = Column("response", "the conditioned response, which rises with expectation")
-        return Schema((*cues, *self.own_columns), response, sequential=True)
+        stray = None if self.cues or self.schedule else _UNNAMED_CUE
+        return Schema((*cues, *self.own_columns), response, sequential=True, stray=stray)
 
     @abstractmethod
     def learning_priors(self) -> dict[str, dist.Distribution]:

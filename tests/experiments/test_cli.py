@@ -72,7 +72,8 @@ def test_what_simulate_writes_fit_reads_back(run, tmp_path, model):
     assert [person["participant"] for person in fit["participants"]] == list(truth.index)
     for person in fit["participants"]:
         assert (person["n_trials"], list(person["parameters"])) == (trials, list(truth.columns))
-        assert np.isfinite(person["log_likelihood"])
+        # The conditioning models give densities, whose logs may be positive.
+        assert person["log_likelihood"] < (np.inf if "noise" in truth and "gain" in truth else 0)
     assert as_data(bnp.load(tmp_path / "fit.nc")) == fit
 
 

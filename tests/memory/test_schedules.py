@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import bnp
-from memory.conditioning import LatentCause, RescorlaWagner, parse_schedule
+from memory.conditioning import LatentCause, RescorlaWagner, concentration_posterior, parse_schedule
 
 
 def test_types_are_interleaved_within_phases_and_waits_add_to_the_clock():
@@ -58,3 +58,21 @@ def test_faulty_cues_and_parameters_are_explained():
         LatentCause().expect("A+", alpha=1)
     with pytest.raises(bnp.InputError, match="0 to 10"):
         LatentCause().expect("A+", concentration=-1)
+
+
+def test_cues_are_never_split_twinned_or_dropped_in_silence():
+    assert list(parse_schedule("CS1+, CS2 X-"))[4:-1] == ["CS1", "CS2", "X"]
+    with pytest.raises(bnp.InputError, match="letter case"):
+        parse_schedule("10 Tone+ | tone?")
+    trials = parse_schedule("4 AB+, 4 C-").assign(participant=1, response=range(8))
+    with pytest.raises(bnp.InputError, match="'C' looks like a cue"):
+        bnp.fit("rescorla-wagner", trials)
+
+
+def test_the_evidence_for_causes_ignores_the_responses_units():
+    trials = parse_schedule("6 A+, 6 B- | 6 A-, 6 B-").assign(participant=1)
+    responses = trials["outcome"] + np.random.default_rng(0).normal(0, 0.2, 24)
+    found = [
+        concentration_posterior(trials.assign(response=unit * responses)) for unit in (1, -1e-7)
+    ]
+    np.testing.assert_allclose(*(own["log_bayes_factor"] for own in found))
