@@ -11,12 +11,29 @@ import bnp
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 
+# Most of the tests' time goes to compilation, which this option of older versions halves.
+if jax.__version_info__ < (0, 11):
+    os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def forget_programs():
+    """They would add up to several gigabytes in each worker."""
+    yield
+    jax.clear_caches()
+
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
-    """Keep downloads and compiled programs out of the user's own cache."""
+    """Keep out of the user's own cache. Workers and commands share their compiled programs."""
+    own = tmp_path_factory.getbasetemp()
+    shared = str((own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "compiled")
+    jax.config.update("jax_compilation_cache_dir", shared)
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("BNP_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("JAX_COMPILATION_CACHE_DIR", shared)
+        patch.setenv("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
         if "BNP_DATA" in os.environ:
             patch.setenv("BNP_DATA", str(Path(os.environ["BNP_DATA"]).resolve()))
         yield

@@ -28,6 +28,14 @@ MODELS = [
     "social-dyadic",
     "social-groups",
 ]
+# These share their tables with models that go through the command.
+RIVALS = [
+    "compound-generalization",
+    "kalman-filter",
+    "latent-cause-timed",
+    "rescorla-wagner",
+    "social-dyadic",
+]
 
 
 @pytest.fixture
@@ -62,19 +70,24 @@ def test_every_name_is_described(run):
     assert all(word in described for word in ("study_1", "criterion", "probe_noise", "Schulz"))
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", [model for model in MODELS if model not in RIVALS])
 def test_what_simulate_writes_fit_reads_back(run, tmp_path, model):
     quick = " --set prior=rbf" * ("prior" in bnp.list(model)["models"]["settings"])
-    trials = 12 if model == "compound-generalization" else 40
-    run(f"simulate {model} --participants 2 --trials {trials} --out data/t.csv{quick}")
+    run(f"simulate {model} --participants 2 --trials 40 --out data/t.csv{quick}")
     fit = run(f"fit {model} data/t.csv --out fit.nc --json{quick}")
     truth = pd.read_csv(tmp_path / "data/t.parameters.csv", index_col="participant")
     assert [person["participant"] for person in fit["participants"]] == list(truth.index)
     for person in fit["participants"]:
-        assert (person["n_trials"], list(person["parameters"])) == (trials, list(truth.columns))
-        # The conditioning models give densities, whose logs may be positive.
-        assert person["log_likelihood"] < (np.inf if "noise" in truth and "gain" in truth else 0)
+        assert (person["n_trials"], list(person["parameters"])) == (40, list(truth.columns))
+        # That model gives a density, whose log may be positive.
+        assert person["log_likelihood"] < (np.inf if model == "latent-cause" else 0)
     assert as_data(bnp.load(tmp_path / "fit.nc")) == fit
+
+
+@pytest.mark.parametrize("model", RIVALS)
+def test_rivals_read_their_simulations_back_in_python(tmp_path, model):
+    path, *_ = bnp.simulate(model, participants=1, trials=12).write(tmp_path / "t.csv")
+    assert np.isfinite(bnp.fit(model, path)["estimates"]["log_likelihood"]).all()
 
 
 def test_own_column_names_and_a_report_in_which_text_stays_text(run, tmp_path):

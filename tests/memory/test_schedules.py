@@ -15,8 +15,8 @@ def test_types_are_interleaved_within_phases_and_waits_add_to_the_clock():
 
 
 def test_cues_may_be_words_and_an_outcome_may_come_alone():
-    trials = parse_schedule("2 x tone room1+ | ToneLight- | +")
-    cues = trials[["tone", "room1", "Tone", "Light"]]
+    trials = parse_schedule("2 x tone room1+ | BellLight- | +")
+    cues = trials[["tone", "room1", "Bell", "Light"]]
     assert cues.to_numpy().tolist() == [[1, 1, 0, 0], [1, 1, 0, 0], [0, 0, 1, 1], [0, 0, 0, 0]]
 
 

@@ -128,6 +128,10 @@ class Mixture(NamedTuple):
             )
         means, variances, noises = np.stack(map_on_cores(one, members, "Forecasting"), axis=1)
         with np.errstate(all="ignore"):
+            if len(members) > len(shares):
+                # The rival takes every step or burst for drift, so only its mean is heeded.
+                for own in (variances, noises):
+                    own[-1] = np.average(own[:-1], axis=0, weights=shares)
             mean = np.sum(weights * means, axis=0)
             spreads = np.sum(weights * [variances + (means - mean) ** 2, noises], axis=1)
             found = mean, spreads[0], spreads[1]
