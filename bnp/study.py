@@ -18,6 +18,8 @@ from bnp.settings import Configurable, configure, to_json
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from bnp.animation import Animation
+
 
 @dataclass(frozen=True)
 class Effect:
@@ -83,6 +85,10 @@ class Study(Configurable):
     def panels(self, results: xr.DataTree) -> list[Panel]:
         """The figures, drawn from what `run` gave."""
 
+    def animations(self, results: xr.DataTree) -> list["Animation"]:
+        """Moving stimuli, which the report shows before the figures."""
+        return []
+
 
 class StudyResult(NamedTuple):
     """A finished study. `tree` holds everything that its report needs, and can be saved."""
@@ -109,6 +115,8 @@ def run(
     groups = {"effects": from_frame(pd.DataFrame(map(asdict, effects)), "effect")}
     for number, panel in enumerate(panels, start=1):
         groups[f"figures/{number}"] = figure_group(*panel)
+    for number, animation in enumerate(chosen.animations(results), start=1):
+        groups[f"animations/{number}"] = animation.group()
     texts = ("title", "question", "account", "original", "reconstruction", "citation")
     tree = new_result(
         "study",

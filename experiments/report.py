@@ -21,6 +21,8 @@ from bnp.settings import configure
 from bnp.summary import as_data, curve_notes, fit_headline, fit_table
 from experiments.fit_figures import fit_panels
 
+_GROUPS = {"gif": "animations", "png": "figures"}
+
 
 def run_studies(
     names: Sequence[str],
@@ -28,7 +30,7 @@ def run_studies(
     settings: Mapping[str, Any] | None = None,
     seed: int = 0,
 ) -> list[xr.DataTree]:
-    """Run studies into `out`: `index.html`, and a netCDF file and PNG figures for each.
+    """Run studies into `out`: `index.html`, and a netCDF file and pictures for each.
 
     A setting goes to each of the studies that has it.
     """
@@ -48,9 +50,10 @@ def run_studies(
     for name, study in studies.items():
         trees.append(bnp.run(study, seed=seed).tree)
         bnp.save(trees[-1], page.with_name(f"{name}.nc"))
-        for number, (_, _, png) in enumerate(_saved_figures(trees[-1]), start=1):
-            with write_atomically(page.parent / "figures" / f"{name}-{number}.png") as draft:
-                draft.write_bytes(png)
+        for kind in _GROUPS:
+            for number, (*_, image) in enumerate(_saved_images(trees[-1], kind), start=1):
+                with write_atomically(page.parent / "figures" / f"{name}-{number}.{kind}") as draft:
+                    draft.write_bytes(image)
     write_report(trees, page)
     return trees
 
@@ -70,10 +73,14 @@ def write_report(results: Sequence[xr.DataTree], path: str | os.PathLike[str]) -
         draft.write_text(page, encoding="utf-8")
 
 
-def _saved_figures(study: xr.DataTree) -> list[tuple[str, str, bytes]]:
-    figures = study["figures"].children if "figures" in study else {}
-    ordered = [figures[number] for number in sorted(figures, key=int)]
-    return [(f.attrs["title"], f.attrs["caption"], f["png"].to_numpy().tobytes()) for f in ordered]
+def _saved_images(tree: xr.DataTree, kind: str) -> list[tuple[str, str, str, bytes]]:
+    images = tree[_GROUPS[kind]].children if _GROUPS[kind] in tree else {}
+    ordered = [images[number] for number in sorted(images, key=int)]
+    return [(i.attrs["title"], i.attrs["caption"], kind, i[kind].values.tobytes()) for i in ordered]
+
+
+def _saved_figures(tree: xr.DataTree) -> list[tuple[str, str, str, bytes]]:
+    return [image for kind in _GROUPS for image in _saved_images(tree, kind)]
 
 
 def _study(tree: xr.DataTree) -> dict[str, Any]:
@@ -98,16 +105,16 @@ def _found(tree: xr.DataTree) -> dict[str, Any]:
 
 
 def write_found(tree: xr.DataTree, table: pd.DataFrame, out: Path) -> None:
-    """Write a discovery, its table, figure or report, by the suffix; to a folder, all four."""
+    """Write a discovery, its table, figure or report, by the suffix; to a folder, them all."""
     for path in found_paths(tree.attrs["kind"], out):
         suffix = path.suffix.lower()
         if suffix == ".nc":
             bnp.save(tree, path)
         elif suffix == ".html":
             write_report([tree], path)
-        elif suffix == ".png":
+        elif suffix[1:] in _GROUPS:
             with write_atomically(path) as draft:
-                draft.write_bytes(_saved_figures(tree)[0][2])
+                draft.write_bytes(_saved_images(tree, suffix[1:])[0][-1])
         else:
             # A spreadsheet would run a name such as =1+1.
             write_tables({"trials": table.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)}, path)
@@ -115,17 +122,22 @@ def write_found(tree: xr.DataTree, table: pd.DataFrame, out: Path) -> None:
 
 def found_paths(kind: str, out: Path) -> list[Path]:
     """The files that `write_found` writes."""
+    own = {
+        "curve": ("forecast.csv", "components.png"),
+        "motion": ("components.csv", "motion.png", "motion.gif"),
+    }.get(kind, ("rows.csv", f"{kind}.png"))
+    names = (f"{kind}.nc", *own, "index.html")
     if not out.suffix or out.is_dir():
-        own = ("forecast.csv", "components.png") if kind == "curve" else ("rows.csv", f"{kind}.png")
-        return [out / name for name in (f"{kind}.nc", *own, "index.html")]
-    if out.suffix.lower() not in (".nc", ".csv", ".tsv", ".png", ".html"):
-        raise InputError(f"{out}: give a folder, or a name ending in .nc, .csv, .png or .html.")
+        return [out / name for name in names]
+    suffixes = [Path(name).suffix for name in names]
+    if out.suffix.lower() not in (*suffixes, ".tsv"):
+        raise InputError(f"{out}: give a folder, or a name ending in {', '.join(suffixes)}.")
     return [out]
 
 
 def _fit(tree: xr.DataTree) -> dict[str, Any]:
     data = as_data(tree)
     table, notes = fit_table(data)
-    figures = [(title, caption, as_png(figure)) for title, caption, figure in fit_panels(tree)]
+    figures = [(title, caption, "png", as_png(f)) for title, caption, f in fit_panels(tree)]
     own = {"title": f"Fit of {data['model']}", "headline": fit_headline(data), "table": table}
     return data | own | {"kind": "fit", "notes": notes, "figures": figures}

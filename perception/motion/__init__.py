@@ -1,0 +1,1 @@
+"""Bayesian vector analysis: moving dots as a tree of flow fields."""
