@@ -22,23 +22,26 @@ class Dataset:
         description: The task, the sample and the models that it suits.
         citation: Whom to credit, and the licence.
         folder: The name of its folder under `BNP_DATA` and in the download cache.
-        url: The address that a file's name is appended to.
+        url: The address that a file's name is appended to, or None for files that were derived
+            from the authors' and are not published. Those are read only from `BNP_DATA`.
         files: The SHA-256 of each file, by name.
         published_as: The name at `url` of each file whose own name differs.
         read: From the folder to its tables: `trials`, and any side tables.
+        originals: Where the authors' own files are, for a data set with no `url`.
     """
 
     description: str
     citation: str
     folder: str
-    url: str
+    url: str | None
     files: Mapping[str, str]
     read: Callable[[Path], dict[str, pd.DataFrame]]
     published_as: Mapping[str, str] = field(default_factory=dict)
+    originals: str = ""
 
     def address(self, file: str) -> str:
         """Where a file is published."""
-        return self.url + self.published_as.get(file, file)
+        return f"{self.url}{self.published_as.get(file, file)}"
 
 
 def list() -> builtins.list[dict[str, object]]:
@@ -68,6 +71,13 @@ def get(name: str) -> dict[str, pd.DataFrame]:
         path = folder / file
         if path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == checksum:
             continue
+        if dataset.url is None:
+            problem = f"{path} has been altered" if path.is_file() else f"{file} was not found"
+            raise InputError(
+                f"{problem}, and {name} cannot be downloaded: its files are derived from "
+                f"{dataset.originals}. Put {' and '.join(dataset.files)} in DIR/{dataset.folder} "
+                "and set BNP_DATA=DIR."
+            )
         if folder != _cache(dataset):
             raise InputError(
                 f"{path} is missing or differs from the published file. Restore it from "

@@ -2,6 +2,7 @@
 
 import hashlib
 import threading
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pandas as pd
@@ -135,6 +136,20 @@ def test_a_data_set_that_bnp_data_lacks_is_downloaded(server, monkeypatch, tmp_p
     bnp.data.get("made-up")
     assert server.requested == list(FILES)
     assert not (tmp_path / "made_up").exists()
+
+
+def test_derived_files_are_read_only_from_bnp_data(server, own_copy, monkeypatch):
+    derived = replace(bnp.registry.datasets.get("made-up"), url=None, originals="a lab's pickles")
+    bnp.registry.datasets.register("derived")(derived)
+    assert list(bnp.data.get("derived")["trials"]["response"]) == [3, 5]
+    (own_copy / "trials.csv").write_text("edited")
+    with pytest.raises(bnp.InputError, match=r"trials\.csv has been altered"):
+        bnp.data.get("derived")
+    monkeypatch.delenv("BNP_DATA")
+    assert not bnp.data.is_present("derived")
+    with pytest.raises(bnp.InputError, match=r"not found.*a lab's pickles.*made_up.*BNP_DATA"):
+        bnp.data.get("derived")
+    assert server.requested == []
 
 
 def test_export_puts_side_tables_beside_the_trials(server, tmp_path):
