@@ -226,7 +226,8 @@ def clusters(
 ) -> None:
     """Group a table's rows, and infer how many groups there are."""
     _start_computing()
-    _discover("clusters", bnp.partitions.discover, file, types, out, settings, seed, as_json)
+    given = {"types": _pairs("--type", types)}
+    _discover("clusters", bnp.partitions.discover, file, given, out, settings, seed, as_json)
 
 
 @discover_app.command()
@@ -240,28 +241,51 @@ def features(
 ) -> None:
     """Find the features that a table's rows are made of, and infer how many there are."""
     _start_computing()
-    _discover("features", bnp.features.discover, file, types, out, settings, seed, as_json)
+    given = {"types": _pairs("--type", types)}
+    _discover("features", bnp.features.discover, file, given, out, settings, seed, as_json)
+
+
+@discover_app.command()
+def motion(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Columns frame, dot, x and y.")],
+    columns: Columns = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(help="A folder for all, or a .nc, .csv, .png, .gif or .html file."),
+    ] = None,
+    settings: Settings = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Parse moving dots into a tree of motions, and split each dot's motion among its nodes."""
+    _start_computing()
+    from perception.motion import discover
+
+    given = {"columns": _pairs("--column", columns)}
+    _discover("motion", discover, file, given, out, settings, seed, as_json)
 
 
 def _discover(
     kind: str,
     discover: Callable[..., Any],
     file: Path,
-    types: list[str] | None,
+    given: dict[str, Any],
     out: Path | None,
     settings: list[str] | None,
     seed: int,
     as_json: bool,
 ) -> None:
     chosen = _pairs("--set", settings)
-    if chosen.keys() & {"table", "types", "seed"}:
-        raise InputError("table, types and seed are not settings. Say FILE, --type or --seed.")
+    for name in chosen.keys() & {"table", "trajectories", "seed", *given}:
+        raise InputError(
+            f"{name} is not a setting. It has its own place in the command: see --help."
+        )
     if out:
         from experiments.report import found_paths, write_found
 
         for path in found_paths(kind, out):
             _check_out(path, str(file), None)
-    found = discover(file, types=_pairs("--type", types), seed=seed, **chosen)
+    found = discover(file, seed=seed, **given, **chosen)
     _print(as_json, found.as_data(), found.describe())
     if out:
         write_found(found.to_tree(), found.table(), out)

@@ -1,5 +1,6 @@
 """A display of moving dots: where each is in each frame, and how it moves to the next."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -50,10 +51,7 @@ class Scene:
     @property
     def places(self) -> np.ndarray:
         """Positions in a space with straight distances: a circle lies in the plane."""
-        if self.period is None:
-            return self.positions
-        angles = 2 * np.pi * self.positions / self.period
-        return self.period / (2 * np.pi) * np.concatenate([np.cos(angles), np.sin(angles)], -1)
+        return self.positions if self.period is None else on_circle(self.positions, self.period)
 
     @property
     def mean_squared_displacement(self) -> float:
@@ -64,6 +62,17 @@ class Scene:
     def spread(self) -> float:
         """The root mean square distance of all positions from their centre."""
         return float(np.sqrt(np.nanvar(self.places, axis=(0, 1)).sum()))
+
+
+def on_circle(positions: np.ndarray, period: float) -> np.ndarray:
+    """Positions (..., 1) along a circle of that circumference, as points (..., 2) in the plane."""
+    angles = 2 * np.pi * positions / period
+    return period / (2 * np.pi) * np.concatenate([np.cos(angles), np.sin(angles)], axis=-1)
+
+
+def relative_intervals(frames: np.ndarray) -> np.ndarray:
+    """The time from each frame to the next, in units of the median."""
+    return np.diff(frames) / np.quantile(np.diff(frames), 0.5, method="lower")
 
 
 def read_scene(
@@ -81,18 +90,16 @@ def read_scene(
         period: The circumference, for dots on a circle.
         jump: A lone step this many times the usual length is a dot vanishing and reappearing.
     """
-    if isinstance(trajectories, np.ndarray | list | tuple) or hasattr(trajectories, "at"):
-        if not isinstance(trajectories, pd.DataFrame):
-            trajectories = _as_table(trajectories)
+    if not isinstance(trajectories, pd.DataFrame | str | os.PathLike):
+        trajectories = _as_table(trajectories)
     frames, names, positions, source = _read(trajectories, dict(columns or {}))
     if period is not None and positions.shape[-1] > 1:
         raise InputError(f"{source}: with a period, give the angle as x, and no other axis.")
     if len(frames) < 2:
         raise InputError(f"{source} has one frame. Motion needs at least two.")
-    steps, intervals = np.diff(positions, axis=0), np.diff(frames)
+    steps, intervals = np.diff(positions, axis=0), relative_intervals(frames)
     if period is not None:
         steps = (steps + period / 2) % period - period / 2
-    intervals /= np.quantile(intervals, 0.5, method="lower")
     velocities, notes = steps / intervals[:, None, None], []
     if (breaks := intervals > _LONGEST_INTERVAL).any():
         velocities[breaks] = np.nan
