@@ -140,3 +140,21 @@ def test_the_seven_series_have_their_published_sizes(published):
     series = published("lloyd2014")["trials"].groupby("series", sort=False)
     assert series.size().tolist() == [144, 402, 545, 180, 240, 476, 1000]
     assert_rounds_to(series["y"].mean()["airline"], 280.3, decimals=1)
+
+
+def test_yang_choices_and_trajectories(published):
+    tables = published("yang2021")
+    trials, trajectories = tables["trials"], tables["trajectories"]
+    assert trials.groupby("participant").size().tolist() == [100] * 12
+    clustered = (trials["response"] == "C").groupby(trials["g"]).mean()
+    assert_rounds_to(clustered, [0.683, 0.683, 0.650, 0.479, 0.296])
+    assert len(trajectories) == 1200 * 201 * 3
+    assert list(trajectories["display"].unique()) == list(trials["display"])
+    assert (trajectories["period"] == 2 * np.pi).all()
+
+
+def test_braddick_attraction_and_repulsion(published):
+    trials = published("braddick2002")["trials"]
+    assert list(trials) == ["opening_angle_deg", "bias_deg", "error_deg"]
+    bias = trials.set_index("opening_angle_deg")["bias_deg"]
+    assert_rounds_to(bias[[22.5, 45]], [-7.1, 17.8], decimals=1)
