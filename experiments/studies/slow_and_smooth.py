@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from bnp.animation import Animation
 from bnp.gp.kernels import RBF
-from bnp.runtime import quickly_compiled
+from bnp.runtime import map_on_cores, quickly_compiled
 from bnp.settings import setting
 from bnp.study import Effect, Panel, Study
 from bnp.style import BLUE, GREY, INK, ORANGE, new_figure
@@ -65,21 +65,25 @@ class SlowAndSmooth(Study):
     citation: ClassVar[str] = "Weiss & Adelson (1998), Slow and smooth."
 
     def run(self, seed: int) -> xr.DataTree:
-        patterns, fields, percepts = _patterns(), [], []
+        patterns = _patterns()
         prior = np.array([self.prior_speed**2, self.lengthscale * SIZE, self.noise**2])
-        for pattern in patterns.values():
+
+        def watch(pattern: Pattern) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             seen = measure(stimuli.shown(pattern, 1.0, -0.5), stimuli.shown(pattern, 1.0, 0.5))
             weights = np.sum(seen.gradients**2, axis=1).reshape(-1, 2).sum(axis=1)
             # Gradients and changes are both in proportion to contrast.
             scaled = (
                 Constraints(seen.places, c * seen.gradients, c * seen.changes) for c in _CONTRASTS
             )
-            fields.append(np.array([quickly_compiled(_field)(None, prior, s) for s in scaled]))
-            percepts.append(np.average(fields[-1], axis=1, weights=weights) @ [1, 1j])
+            field = np.array([quickly_compiled(_field)(None, prior, s) for s in scaled])
+            return seen.places[::2], field, np.average(field, axis=1, weights=weights) @ [1, 1j]
+
+        watched = map_on_cores(watch, list(patterns.values()), "Watching", serial=True)
+        places, fields, percepts = zip(*watched, strict=True)
         found = xr.Dataset(
             {
                 "field": (("display", "contrast", "patch", "axis"), np.array(fields)),
-                "place": (("patch", "axis"), seen.places[::2]),
+                "place": (("patch", "axis"), places[0]),
                 "direction": (("display", "contrast"), np.angle(percepts, deg=True)),
                 "speed": (("display", "contrast"), np.abs(percepts)),
             },
