@@ -19,7 +19,7 @@ from experiments.studies import walker_attempts as tried
 from experiments.studies.walker import BONES, limbs_of, walker
 from experiments.studies.walker_attempts import ATTEMPTS, IN_PLACE, LATE_ARMS, WALKING
 from perception.motion import Motion
-from perception.motion.figures import dot_colours, draw_percept
+from perception.motion.figures import dot_colours, draw_percept, draw_tree
 
 _AIM, _TOLERANCE = 0.7, 0.1
 _DRAWN = (WALKING, IN_PLACE, LATE_ARMS)
@@ -33,8 +33,8 @@ class BiologicalMotion(Study):
     constants: Literal["scaled", "fitted", "published"] = setting(
         "scaled", "τ, ℓ and σ²: scaled to the display, fitted to it, or the authors'"
     )
-    attempts: Literal["main", "all"] = setting(
-        "main", "three walkers, or all 21 variants that were tried, which take minutes"
+    attempts: Literal["planned", "controls", "all"] = setting(
+        "planned", "one walker; also two controls; or all 21 that were tried, which take minutes"
     )
 
     title: ClassVar[str] = "Biological motion: a walker's parts"
@@ -53,15 +53,15 @@ class BiologicalMotion(Study):
         "markers, and one cycle of 32 steps seen from the side. It was built for realism, and "
         f"fixed with the measure and the aim of {_AIM} before it was scored. Of 20 variants, 11 "
         "were listed before any score, and none of those did better. Nine were added after seeing "
-        "scores, among them the two others shown here. Two of the nine pass the aim, walking in "
-        "place and a tenth of the noise, but both still join an arm to a leg. The setting "
-        "attempts=all runs every one."
+        "scores. Two of those pass the aim, walking in place and a tenth of the noise, but both "
+        "still join an arm to a leg. The setting attempts=all runs every one, and "
+        "attempts=controls adds only walking in place and arms out of step."
     )
     citation: ClassVar[str] = parses.CITATION
 
     def run(self, seed: int) -> xr.DataTree:
         results, rows = xr.DataTree(), []
-        for name in ATTEMPTS if self.attempts == "all" else _DRAWN:
+        for name in {"planned": [WALKING], "controls": _DRAWN, "all": ATTEMPTS}[self.attempts]:
             attempt = ATTEMPTS[name]
             found = tried.parse(attempt, self.constants, seed)
             rows.append({"name": name, "chosen": attempt.chosen, **tried.scores(attempt, found)})
@@ -71,7 +71,7 @@ class BiologicalMotion(Study):
         return results
 
     def effects(self, results: xr.DataTree) -> list[Effect]:
-        walking, _, late = (parses.parse_in(results, name) for name in _DRAWN)
+        walking = parses.parse_in(results, WALKING)
         index = to_frame(results["attempts"]).set_index("name")["branches"]
         parts = walking.components
         trunk = parts["velocity"][:, np.array(list(limbs_of().values())) == "trunk"].mean("dot")
@@ -86,7 +86,7 @@ class BiologicalMotion(Study):
             if beneath
             else unsplit
         )
-        return [
+        effects = [
             effect(
                 "common-translation",
                 "The body moves as a whole. The relative error of the root's motion from the "
@@ -112,14 +112,6 @@ class BiologicalMotion(Study):
                 joined,
             ),
             effect(
-                "limbs-recovered/in-place",
-                "The same for a walker on a treadmill, which was chosen after seeing scores. "
-                "Passing the aim does not mean that arms and legs are told apart.",
-                index[IN_PLACE],
-                index[IN_PLACE] >= _AIM,
-                joined,
-            ),
-            effect(
                 "four-limbs",
                 "Arms and legs are distinct. Of the six pairs among wrists and ankles, how many "
                 "are on different branches.",
@@ -127,9 +119,23 @@ class BiologicalMotion(Study):
                 _pairs_apart(walking) == 6,
                 joined,
             ),
+        ]
+        if LATE_ARMS not in results:
+            return effects
+        late = parses.parse_in(results, LATE_ARMS)
+        return [
+            *effects,
+            effect(
+                "limbs-recovered/in-place",
+                "That index for a walker on a treadmill, which was chosen after seeing scores. "
+                "Passing the aim does not mean that arms and legs are told apart.",
+                index[IN_PLACE],
+                index[IN_PLACE] >= _AIM,
+                joined,
+            ),
             effect(
                 "four-limbs/arms-out-of-step",
-                "The same with the arms a quarter of a cycle late: a control for that reason, "
+                "Those pairs with the arms a quarter of a cycle late: a control for common swing, "
                 "added after seeing scores, and not a natural gait.",
                 _pairs_apart(late),
                 _pairs_apart(late) == 6,
@@ -138,14 +144,11 @@ class BiologicalMotion(Study):
         ]
 
     def panels(self, results: xr.DataTree) -> list[Panel]:
-        drawings = _draw_poses, draw_percept
-        figure = parses.parses_figure(results, _DRAWN, drawings, (2.2, 2.2, 2.8))
-        caption = (
-            "From the top: three poses, with dots coloured by their last node and bones that the "
-            "model does not see; the path that each node's motion traces alone; and the most "
-            "probable tree. Left and right are symmetric, so a lopsided tree ties with its mirror."
-        )
-        return [Panel("Three walkers", caption, figure), _attempts(to_frame(results["attempts"]))]
+        panels = [
+            _parse(name, parses.parse_in(results, name)) for name in _DRAWN if name in results
+        ]
+        table = to_frame(results["attempts"])
+        return [*panels, _attempts(table)] if len(table) > 1 else panels
 
     def animations(self, results: xr.DataTree) -> list[Animation]:
         displays = [walker(cycles=2, frames=22, in_place=still)[:-1] for still in (False, True)]
@@ -169,9 +172,26 @@ def _draw_poses(ax: Axes, found: Motion) -> None:
         for bone in BONES:
             if set(bone) <= set(places):
                 ax.plot(*np.transpose([places[end] for end in bone]), color="#c9ced6", lw=1)
-        ax.scatter(*np.transpose(list(places.values())), 16, dot_colours(found), zorder=3)
+        x, y = np.transpose(list(places.values()))
+        ax.scatter(x, y, 16, dot_colours(found), zorder=3)
     ax.set_aspect("equal", "datalim")
     ax.set_axis_off()
+
+
+def _parse(name: str, found: Motion) -> Panel:
+    figure, ((left, middle, right),) = new_figure(1, 3, 3.2)
+    _draw_poses(left, found)
+    draw_percept(middle, found)
+    middle.legend().remove()
+    draw_tree(right, found)
+    left.set_title("Three poses")
+    middle.set(title="Each node's motion alone", xlabel="Metres")
+    right.set_title(f"Tree (probability {found.findings['probability']:.2f})")
+    caption = (
+        "A dot has the colour of its last node in the most probable tree. The model does not see "
+        "the bones. Left and right are symmetric, so a lopsided tree ties with its mirror."
+    )
+    return Panel(name.capitalize(), caption, figure)
 
 
 def _attempts(table: pd.DataFrame) -> Panel:
@@ -186,6 +206,7 @@ def _attempts(table: pd.DataFrame) -> Panel:
     figure.legend(loc="outside upper center", ncols=4, frameon=False, fontsize=9)
     caption = (
         "Bars score the nodes just below the root against the five true parts, and diamonds score "
-        "each dot's last node. The dashed line is the aim. Only the first row is a test of it."
+        "each dot's last node. The dashed line is the aim. Only the first row is a test of it. "
+        "The index is lenient: the trunk with each other one of 13 dots alone would score 0.80."
     )
     return Panel("Agreement with the true limbs", caption, figure)

@@ -7,10 +7,12 @@ import numpy as np
 import xarray as xr
 
 from bnp.animation import Animation, moving_dots
+from bnp.settings import setting
 from bnp.study import Effect, Panel
 from experiments.studies import motion_parses as parses
 from experiments.studies.motion_stimuli import FEW_DOTS, to_and_fro
 from perception.motion import Motion, analyse
+from perception.motion.discover import Positive
 
 _SETS = {"Johansson's three dots": list(FEW_DOTS)[:3], "Two dots, and Gogel's": list(FEW_DOTS)[3:]}
 _VISIBLE_DEGREES = 5.0
@@ -18,6 +20,8 @@ _VISIBLE_DEGREES = 5.0
 
 class Johansson(parses.PublishedDisplays):
     """Johansson's two and three dots, and Gogel's adjacency displays."""
+
+    lengthscale: Positive = setting(None, "ℓ, in place of that of the constants")
 
     title: ClassVar[str] = "Johansson's dots: common and relative motion"
     question: ClassVar[str] = (
@@ -38,14 +42,14 @@ class Johansson(parses.PublishedDisplays):
     )
 
     def run(self, seed: int) -> xr.DataTree:
-        results = self.parse(FEW_DOTS, seed)
+        results = self.parse(FEW_DOTS, seed, lengthscale=self.lengthscale)
         tilts = [self._tilt(FEW_DOTS[name], parses.parse_in(results, name)) for name in FEW_DOTS]
         results["tilts"] = xr.Dataset({"degrees": ("display", tilts)}, {"display": list(FEW_DOTS)})
         return results
 
     def _tilt(self, positions: np.ndarray, found: Motion) -> float:
         """How far dot 1's motion below the root points above the horizontal, over all trees."""
-        observer = analyse(positions, constants=self.constants)
+        observer = analyse(positions, constants=self.constants, lengthscale=self.lengthscale)
         x, y = np.sum(
             [
                 weight * observer.decompose(paths)["mean"].to_numpy()[0, 1, 1:].sum(axis=0)
@@ -103,7 +107,8 @@ class Johansson(parses.PublishedDisplays):
                 two.probability("0.1 0.2"),
                 two.structure == "0.1 0.2",
                 "One dot as the other's frame needs one node fewer, and either such tree has "
-                f"probability {two.findings['probability']:.2f}. One step hardly tells them apart.",
+                f"probability {two.findings['probability']:.2f}. Only the average over trees is "
+                "symmetric.",
             ),
             effect(
                 "adjacency-two-dots",
@@ -111,8 +116,8 @@ class Johansson(parses.PublishedDisplays):
                 "relative motion in degrees, near minus far.",
                 nearer,
                 nearer > _VISIBLE_DEGREES,
-                "Distance enters only through the fields' length scale, which is several times "
-                "the whole display, and the prior on trees ignores it.",
+                "Distance enters only through the fields' length scale, and the prior on trees "
+                "ignores it. The effect needs a scale near the display's size: try lengthscale=3.",
             ),
             effect(
                 "adjacency-third-dot",
@@ -121,8 +126,8 @@ class Johansson(parses.PublishedDisplays):
                 "dot adjacent.",
                 -tilt["third dot, adjacent"],
                 -tilt["third dot, adjacent"] > _VISIBLE_DEGREES,
-                "The root's field is almost uniform, so both dots count about equally, however "
-                "near they are.",
+                "Over a display much smaller than the length scale, the root's field is almost "
+                "uniform, so both dots count about equally. Try lengthscale=3.",
             ),
         ]
 

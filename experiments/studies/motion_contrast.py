@@ -1,7 +1,7 @@
 """Of two dots with one speed, that on the slower background looks faster."""
 
 from functools import partial
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import xarray as xr
@@ -10,14 +10,15 @@ from matplotlib.axes import Axes
 from bnp.animation import Animation, moving_dots
 from bnp.runtime import seed_for
 from bnp.study import Effect, Panel
-from bnp.style import BLUE, GREY, INK, ORANGE, new_figure
+from bnp.style import GREY, INK, new_figure
 from experiments.studies import motion_parses as parses
 from experiments.studies.motion_stimuli import BACKGROUND_DOTS, speed_gradient
 from perception.motion import analyse
 from perception.motion.figures import draw_tree
 
 FIXED_TREE = "0 " * BACKGROUND_DOTS + "0.1 0.2"
-_COLOURS = [GREY] * BACKGROUND_DOTS + [ORANGE, BLUE]
+# Not the colours of the tree's first nodes.
+_COLOURS = [GREY] * BACKGROUND_DOTS + ["#2e8b57", "#b5368b"]
 _VISIBLE_SPEED = 0.1
 
 
@@ -69,7 +70,7 @@ class MotionContrast(parses.PublishedDisplays):
             ),
             effect(
                 "slow-side-faster/inferred-tree",
-                "The same, under the most probable tree.",
+                "That difference in speed, under the most probable tree.",
                 inferred,
                 inferred > _VISIBLE_SPEED,
                 absorbed,
@@ -89,8 +90,7 @@ class MotionContrast(parses.PublishedDisplays):
                 behind,
                 found.structure == FIXED_TREE,
                 "The prior rewards each pair of dots of equal depth, and the fixed tree has 40 "
-                "unequal pairs. So background and targets are put on one level, and the root is "
-                "then a compromise between them.",
+                "unequal pairs. So the most probable tree has background and targets on one level.",
             ),
         ]
 
@@ -137,6 +137,6 @@ def _draw_speeds(ax: Axes, x: np.ndarray, parts: xr.Dataset | xr.DataTree, title
     root, own = _speeds(parts)
     ax.scatter(x, parts["velocity"].to_numpy()[0, :, 0], 18, _COLOURS, zorder=3)
     ax.plot(x[:-2], root[:-2], color=INK, linewidth=1, label="the root's field")
-    style = {"angles": "xy", "scale_units": "xy", "scale": 1, "width": 0.012}
+    style: dict[str, Any] = {"angles": "xy", "scale_units": "xy", "scale": 1, "width": 0.012}
     ax.quiver(x[-2:], root[-2:], [0, 0], own[-2:], color=_COLOURS[-2:], **style)
     ax.set(title=title, xlabel="Position")

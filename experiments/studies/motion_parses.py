@@ -34,10 +34,10 @@ class PublishedDisplays(Study):
 
     citation: ClassVar[str] = CITATION
 
-    def parse(self, displays: Mapping[str, np.ndarray], seed: int) -> xr.DataTree:
+    def parse(self, displays: Mapping[str, np.ndarray], seed: int, **settings: Any) -> xr.DataTree:
         """A group for each display, from which `Motion` rebuilds its parse."""
         parses = {
-            name: discover(positions, constants=self.constants, seed=seed).tree
+            name: discover(positions, constants=self.constants, seed=seed, **settings).tree
             for name, positions in displays.items()
         }
         return xr.DataTree(children=parses)

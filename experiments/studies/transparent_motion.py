@@ -119,7 +119,8 @@ class TransparentMotion(parses.PublishedDisplays):
             *effects,
             effect(
                 "repulsion-size",
-                "Repulsion is modest. The same bias, which must be within twice people's.",
+                "Repulsion is modest. The bias from 45° to 112.5°, given two sheets, which must "
+                "be within a factor of two of people's.",
                 holds=0.5 < middling["value"] / repelled < 2,
                 reason="The root takes about two thirds of the common motion, and the readout "
                 "drops it all. Adding it all back would leave no bias; people lie between.",
