@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -59,13 +60,13 @@ def moving_dots(
         # Drawn large and then reduced, which smooths the edges.
         image = Image.new("RGB", (_WIDTH * _FINE, _HEIGHT * _FINE), "white")
         pen = ImageDraw.Draw(image)
-        for number, (places, own) in enumerate(zip(placed, colours or placed, strict=True)):
+        for number, (places, own) in enumerate(zip_longest(placed, colours or [])):
             left, radius = number * width, 5 if places.shape[1] <= 30 else 3
             box = np.array([left + 3, 3, left + width - 3, _HEIGHT - 3]) * _FINE
             pen.rectangle(box.tolist(), outline="#e1e5ea", width=_FINE)
-            for dot in np.flatnonzero(~np.isnan(places[frame, :, 0])):
+            for dot in np.flatnonzero(~np.isnan(places[frame, :, 0])).tolist():
                 centre = (places[frame, dot] + (left, 0)) * _FINE
-                pen.circle(centre.tolist(), radius * _FINE, own[dot] if colours and own else INK)
+                pen.circle(centre.tolist(), radius * _FINE, own[dot] if own else INK)
         images.append(image.reduce(_FINE).quantize(64, Image.Quantize.FASTOCTREE))
     return as_gif(images)
 

@@ -20,6 +20,9 @@ from bnp.features.distributions import IBP
 from bnp.gibbs.checks import checked
 from bnp.gibbs.sites import Site, Values
 from bnp.partitions.distributions import CRP
+from bnp.partitions.nested import NestedCRP
+
+_STRUCTURES = CRP | NestedCRP | IBP
 
 
 class StructureGibbsState(NamedTuple):
@@ -33,15 +36,15 @@ class StructureGibbsState(NamedTuple):
 
 
 class StructureGibbs(MCMCKernel):
-    """Gibbs sampling of every CRP and IBP site, in turn with NUTS or HMC on the other sites.
+    """Gibbs sampling of every CRP, nested CRP and IBP site, in turn with NUTS or HMC on the rest.
 
     Clusters are redrawn by Neal's (2000) algorithm 8, so the likelihood need not be conjugate. The
     model is evaluated once for each item and cluster in a sweep, which suits hundreds of items.
 
     Args:
         inner_kernel: `NUTS(model)` or `HMC(model)`.
-        per_cluster: For a CRP or IBP site, the sites with one value for each of its clusters or
-            features, along the axis that follows its batch. Their length there is the room for
+        per_cluster: For a CRP or IBP site, the sites with one value for each of its clusters, nodes
+            or features, along the axis that follows its batch. Their length there is the room for
             clusters. They are permuted when labels change, and redrawn from their prior while
             unused. It must treat clusters alike and independently. If room runs out after the
             warm-up, the run stops with an error.
@@ -106,14 +109,17 @@ class StructureGibbs(MCMCKernel):
         """Find the sites, and refuse a model for which sampling would be wrong."""
 
         def prototype(site: dict[str, Any]) -> Any:
-            if isinstance(site.get("fn"), CRP | IBP) and not site["is_observed"]:
-                return jnp.zeros(site["fn"].shape(), int)
+            if isinstance(site.get("fn"), _STRUCTURES) and not site["is_observed"]:
+                zeros = jnp.zeros(site["fn"].shape(), int)
+                if isinstance(site["fn"], NestedCRP):
+                    return jnp.where(site["fn"].used, site["fn"].support.feasible_like(zeros), -1)
+                return zeros
             return init_to_sample(site)
 
         model = handlers.substitute(handlers.seed(self.model, 0), substitute_fn=prototype)
         trace = handlers.trace(model).get_trace(*args, **kwargs)
         latent = {n: s for n, s in trace.items() if s["type"] == "sample" and not s["is_observed"]}
-        names = [name for name, site in latent.items() if isinstance(site["fn"], CRP | IBP)]
+        names = [name for name, site in latent.items() if isinstance(site["fn"], _STRUCTURES)]
         self._continuous = [name for name in latent if name not in names]
         if not names:
             raise InputError("StructureGibbs found no latent CRP or IBP site in the model.")

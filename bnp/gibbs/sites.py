@@ -12,8 +12,10 @@ from numpyro import handlers
 
 from bnp.errors import InputError
 from bnp.features.distributions import IBP
-from bnp.gibbs.sweeps import sweep_features, sweep_partition
+from bnp.gibbs.sweeps import sweep_features, sweep_partition, sweep_tree
 from bnp.partitions.labels import relabel
+from bnp.partitions.nested import NestedCRP
+from bnp.partitions.trees import renumbered
 
 Values = dict[str, Array]
 
@@ -28,6 +30,7 @@ class Site:
     event: tuple[int, ...]
     slots: int
     dependents: tuple[str, ...]
+    levels: Array | None  # For a nested CRP, which entries of its paths are nodes.
 
     @classmethod
     def of(cls, name: str, dependents: Sequence[str], trace: dict[str, Any]) -> "Site":
@@ -36,7 +39,8 @@ class Site:
         batch, is_buffet = prior.batch_shape, isinstance(prior, IBP)
         shapes = {other: jnp.shape(trace[other]["value"]) for other in dependents}
         leading = {shape[: len(batch) + 1] for shape in shapes.values()}
-        slots = prior.event_shape[-1]
+        levels = prior.used if isinstance(prior, NestedCRP) else None
+        slots = prior.event_shape[-1] if levels is None else levels.size
         if leading and not is_buffet:
             slots = max(leading, key=len)[-1:][0] if any(leading) else slots
         if leading - {(*batch, slots)}:
@@ -44,14 +48,22 @@ class Site:
                 f"The sites listed for {name!r} must each have one value for each cluster or "
                 f"feature, in a shape that starts with {(*batch, slots)}. They have {shapes}."
             )
-        return cls(name, is_buffet, batch, prior.event_shape, slots, tuple(dependents))
+        if levels is not None and slots < levels.shape[1]:
+            raise InputError(f"The sites listed for {name!r} need room for a node at each level.")
+        return cls(name, is_buffet, batch, prior.event_shape, slots, tuple(dependents), levels)
 
     def start(self, key: Array) -> Array:
-        """One random feature, or a few random clusters."""
+        """One random feature, or a few random clusters or branches."""
         size, (n, *_) = math.prod(self.batch), self.event
         if self.is_buffet:
             first = jnp.arange(self.slots) < 1
             value = jax.random.bernoulli(key, 0.5, (size, n, 1)) * first
+        elif self.levels is not None:
+            below = jnp.arange(self.event[1])
+            branches = min(max(self.slots // (2 * len(below)), 1), 6)
+            branch = jax.random.randint(key, (size, n, 1), 0, branches)
+            paths = jnp.where(self.levels, (below > 0) * (branch * len(below) + below), -1)
+            value = jax.vmap(lambda own: renumbered(own, self.slots)[0])(paths)
         else:
             labels = jax.random.randint(key, (size, n), 0, min(self.slots // 2 + 1, 6))
             value = jax.vmap(lambda own: relabel(own, self.slots)[0])(labels)
@@ -59,13 +71,15 @@ class Site:
 
     def used(self, value: Array) -> Array:
         """Which slots are in use, with the shape (*batch, slots)."""
-        members = value if self.is_buffet else value[..., None] == jnp.arange(self.slots)
+        flat = value.reshape(*self.batch, -1, 1)
+        members = value if self.is_buffet else flat == jnp.arange(self.slots)
         return members.any(axis=-2)
 
     def rotated(self, values: Values) -> Values:
         """The same state with every slot moved on by one, which must not change the density."""
         own, axis = values[self.name], len(self.batch)
-        moved = jnp.roll(own, 1, -1) if self.is_buffet else (own + 1) % self.slots
+        moved = jnp.where(own < 0, own, (own + 1) % self.slots)
+        moved = jnp.roll(own, 1, -1) if self.is_buffet else moved
         return (
             values | {self.name: moved} | {d: jnp.roll(values[d], 1, axis) for d in self.dependents}
         )
@@ -105,6 +119,8 @@ class Site:
 
             if self.is_buffet:
                 new, order, overflow = sweep_features(own_score, whole[at], alpha, own_key)
+            elif self.levels is not None:
+                new, order, overflow = sweep_tree(own_score, whole[at], self.slots, alpha, own_key)
             else:
                 discount = jnp.broadcast_to(prior.discount, self.batch)[at]
                 new, order, overflow = sweep_partition(

@@ -12,6 +12,7 @@ from jaxtyping import Array
 
 from bnp.features.distributions import left_order
 from bnp.partitions.labels import relabel
+from bnp.partitions.trees import renumbered
 from bnp.sampling import pick
 
 Score = Callable[[Array], Array]
@@ -52,6 +53,50 @@ def sweep_partition(
     shuffle = jnp.argsort(chances[-1, 1:])
     labels, order = relabel(jnp.argsort(shuffle)[labels].astype(labels.dtype), slots)
     return labels, shuffle[order], overflow
+
+
+def sweep_tree(
+    score: Score, paths: Array, slots: int, concentration: Array, key: Array
+) -> tuple[Array, Array, Array]:
+    """New paths in order of first appearance, the old slot of each node, and whether slots ran out.
+
+    An item may leave the others' tree at any node. Below that it takes one spare slot a level.
+    """
+    n, depth = paths.shape
+    chances, levels = jax.random.uniform(key, (n + 1, slots + 1)), jnp.arange(depth)
+
+    def visit(i: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        paths, overflow = state
+        own, others = paths[i], jnp.where(paths.at[i].set(-1) < 0, slots, paths)
+        sizes = jnp.bincount(others.ravel(), length=slots + 1).at[slots].set(0)
+        going_on = jnp.zeros(slots + 1).at[others[:, :-1]].add(others[:, 1:] < slots)
+        free = (sizes[:slots] == 0) & ~jnp.isin(jnp.arange(slots), own)
+        drawn = jnp.argsort(jnp.where(free, chances[i, 1:], 2))
+        # The item's own nodes are the spares at their levels, as in algorithm 8.
+        needed = (own >= 0) & (sizes[own] > 0) & (levels > 0)
+        spares = jnp.where(needed, drawn[jnp.minimum(jnp.cumsum(needed), slots) - 1], own)
+        lacking = needed & (jnp.cumsum(needed) > free.sum())
+        places = jnp.full(slots + 1, n * depth).at[others.ravel()].min(jnp.arange(n * depth))
+
+        def leaving_at(node: Array) -> tuple[Array, Array]:
+            host, level = jnp.divmod(places[node], depth)
+            path = jnp.where(levels <= level, paths[host], spares)
+            fresh = (levels > level) & (own >= 0)
+            weights = jnp.where(fresh[1:], concentration, sizes[path[1:]])
+            steps = jnp.log(weights / (going_on[path[:-1]] + concentration))
+            prior = jnp.where((own[1:] >= 0) & (levels[1:] <= level + 1), steps, 0).sum()
+            allowed = (sizes[node] > 0) & (own[level] >= 0) & ~(fresh & lacking).any()
+            total = jax.lax.cond(allowed, lambda: score(paths.at[i].set(path)), lambda: -jnp.inf)
+            return path, jnp.where(allowed & ~jnp.isnan(total), prior + total, -jnp.inf)
+
+        options, scores = jax.lax.map(leaving_at, jnp.arange(slots))
+        chosen = jnp.where(n > 1, options[pick(scores, chances[i, 0])], own)
+        return paths.at[i].set(chosen), overflow | lacking.any()
+
+    paths, overflow = jax.lax.fori_loop(0, n, visit, (paths, jnp.array(False)))
+    shuffle = jnp.argsort(chances[-1, 1:])
+    paths, order = renumbered(jnp.where(paths < 0, -1, jnp.argsort(shuffle)[paths]), slots)
+    return paths, shuffle[order], overflow
 
 
 def sweep_features(

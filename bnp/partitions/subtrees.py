@@ -31,7 +31,7 @@ def propose_subtree(
         distances: How unlike two items are, from 0 to 1. They steer splits, and any will do.
         chances: Uniform on [0, 1).
     """
-    real = shared.diagonal() > 0
+    real, distances = shared.diagonal() > 0, jnp.asarray(distances)
     anchor = (chances[0] * real.sum()).astype(int)
     level = (chances[1] * shared[anchor, anchor]).astype(shared.dtype)
     heads, odds, head_of = _parts(shared, anchor, level, distances[anchor])

@@ -7,6 +7,7 @@ Nodes are numbered in order of first appearance, row by row, so the root is 0.
 
 from collections.abc import Sequence
 from functools import cache
+from math import comb
 
 import jax.numpy as jnp
 import numpy as np
@@ -19,14 +20,15 @@ from bnp.partitions.prior import log_cohesion
 
 Paths = Int[Array, "n depth"]
 Shared = Int[Array, "n n"]
+Tree = str | Sequence[Sequence[object]] | np.ndarray
 
 MOST_TREES = 100_000
 
 
-def shared_nodes(paths: ArrayLike) -> Array:
-    """From paths (..., n, depth) to shared (..., n, n). NumPy stays NumPy."""
-    mine, yours = paths[..., :, None, :], paths[..., None, :, :]  # type: ignore[index]
-    return ((mine == yours) & (mine >= 0)).sum(axis=-1, dtype="int8")  # type: ignore[union-attr]
+def shared_nodes(paths: np.ndarray) -> np.ndarray:
+    """From paths (..., n, depth) to shared (..., n, n)."""
+    mine, yours = paths[..., :, None, :], paths[..., None, :, :]
+    return ((mine == yours) & (mine >= 0)).sum(axis=-1, dtype="int8")
 
 
 def paths_of(shared: np.ndarray, depth: int) -> np.ndarray:
@@ -45,11 +47,12 @@ def renumbered(paths: Paths, capacity: int) -> tuple[Paths, Array]:
     return jnp.where(paths < 0, -1, labels.reshape(paths.shape)), order
 
 
-def parse_tree(tree: str | Sequence[Sequence[object]]) -> np.ndarray:
+def parse_tree(tree: Tree) -> np.ndarray:
     """Paths from text such as "0 0.1 0", or from lists. A name counts only below its parent."""
-    listed = [word.split(".") for word in tree.split()] if isinstance(tree, str) else tree
+    words = tree.split() if isinstance(tree, str) else None
+    listed = tree if words is None else [[] if w == "-" else w.split(".") for w in words]
     named = [[str(name) for name in path if str(name) != "-1"] for path in listed]
-    if not named or not all(path and all(path) for path in named):
+    if not any(named) or not all(map(all, named)):
         raise InputError(f"{tree!r} is not a tree. Write each item's path, as in '0 0.1 0'.")
     numbers: dict[tuple[str, ...], int] = {}
     paths = np.full((len(named), max(map(len, named))), -1, np.int16)
@@ -60,8 +63,8 @@ def parse_tree(tree: str | Sequence[Sequence[object]]) -> np.ndarray:
 
 
 def tree_text(paths: np.ndarray) -> str:
-    """The inverse of `parse_tree`."""
-    return " ".join(".".join(str(node) for node in path if node >= 0) for path in paths)
+    """The inverse of `parse_tree`. An empty path is a dash."""
+    return " ".join(".".join(str(node) for node in path if node >= 0) or "-" for path in paths)
 
 
 @cache
@@ -90,8 +93,6 @@ def count_trees(n: int, depth: int) -> float:
     """How many `all_trees` would give, or infinity if that is far too many."""
     if depth == 1 or n > 12:
         return 1 if depth == 1 else np.inf
-    from math import comb
-
     counts = [1] * (n + 1)
     for _ in range(depth - 1):
         below, counts = counts, [1]

@@ -1,22 +1,20 @@
 """The observer for one display: its constants, and what it makes of any given tree."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import xarray as xr
 
 from bnp.errors import InputError, NumericalError
-from bnp.partitions.trees import parse_tree, paths_of, shared_nodes
+from bnp.partitions.trees import Tree, parse_tree, paths_of, shared_nodes
 from bnp.runtime import double_precision, padded_size, quickly_compiled
 from perception.motion.likelihood import Frames, components, log_likelihood
 from perception.motion.prior import TreePrior
 from perception.motion.scene import AXES, Scene
-
-Tree = str | Sequence[Sequence[Any]] | np.ndarray
 
 MOST_PAIRS = 50_000_000
 LEAST_NOISE = 1e-6
@@ -97,7 +95,7 @@ class VectorAnalysis:
 
     def shared(self, tree: Tree) -> np.ndarray:
         """Φ for a tree with one path for each of the scene's dots."""
-        paths = parse_tree(tree)  # type: ignore[arg-type]
+        paths = parse_tree(tree)
         if len(paths) != len(self.scene.names):
             raise InputError(f"The tree has {len(paths)} paths for {len(self.scene.names)} dots.")
         paths = paths[self.dots]
@@ -105,7 +103,7 @@ class VectorAnalysis:
             raise InputError("Every path of the tree must start at the same root.")
         if paths.shape[1] > self.depth:
             raise InputError(f"The tree has {paths.shape[1]} levels, but depth is {self.depth}.")
-        return np.asarray(shared_nodes(paths))
+        return shared_nodes(paths)
 
     def paths(self, shared: np.ndarray) -> np.ndarray:
         """Paths for all the scene's dots. One that is never in two frames running has only −1."""
@@ -183,6 +181,6 @@ def checked(values: np.ndarray) -> np.ndarray:
 def _scores(depth: int, frames: Frames, prior: TreePrior, trees: Any, count: Any) -> Any:
     def one(number: Any, scores: Any) -> Any:
         both = prior.log_prob(trees[number], depth), log_likelihood(frames, trees[number])
-        return scores.at[number].set(jax.numpy.stack(both))
+        return scores.at[number].set(jnp.stack(both))
 
-    return jax.lax.fori_loop(0, count, one, jax.numpy.zeros((len(trees), 2)))
+    return jax.lax.fori_loop(0, count, one, jnp.zeros((len(trees), 2)))

@@ -40,11 +40,12 @@ class Target(NamedTuple):
 
 
 class Heat(NamedTuple):
-    """The powers of the prior and likelihood, and a factor on the prior's `agreement`."""
+    """The powers of the prior and likelihood, a factor on `agreement`, and `pinned`."""
 
     prior: Any = 1.0
     likelihood: Any = 1.0
     agreement: Any = 1.0
+    pinned: Any = 0.0
 
 
 def move_subtrees(
@@ -97,7 +98,8 @@ def _sweeps(
     def sweep(number: Array, state: tuple[Shared, Array, Array]) -> tuple[Shared, Array, Array]:
         (shared, trees, scores), heat = state, Heat(*(part[number] for part in heats))
         for_dots, for_moves = jax.random.split(jax.random.fold_in(quick_key(seed), number))
-        prior = target.prior._replace(agreement=target.prior.agreement * heat.agreement)
+        agreement = target.prior.agreement * heat.agreement
+        prior = target.prior._replace(agreement=agreement, pinned=heat.pinned)
         chances = jax.random.uniform(for_dots, (len(shared) + 1,))
         shared = gibbs_sweep(target.frames, target.lives, prior, depth, shared, chances, heat[:2])
         shared, fit = move_subtrees(
@@ -122,7 +124,7 @@ def run_chain(
     heat: Heat | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The tree after each sweep, and its log joint. A part of `heat` may have a value a sweep."""
-    trees, scores = [start[None]], []
+    trees, scores = [start[None]], [np.empty(0)]
     schedule = [np.broadcast_to(np.float64(part), sweeps) for part in heat or Heat()]
     for first in range(0, sweeps, _SWEEPS_A_CALL):
         count = min(sweeps - first, _SWEEPS_A_CALL)

@@ -1,7 +1,6 @@
 """Parse a display of moving dots into a tree of motions."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -12,13 +11,14 @@ from bnp.partitions.trees import MOST_TREES, count_trees
 from bnp.runtime import double_precision, seed_for
 from bnp.settings import Configurable, configure, setting
 from perception.motion.analysis import PUBLISHED, Constants, VectorAnalysis
-from perception.motion.posterior import best_tree, enumerated, likeliest_constants, sampled
+from perception.motion.constants import with_fitted_constants
+from perception.motion.posterior import enumerated, sampled
 from perception.motion.prior import TreePrior
 from perception.motion.result import Motion, motion_of
 from perception.motion.scene import read_scene
 
 Positive = Annotated[float, Meta(gt=0)] | None
-_LISTED_FRAMES, _MOST_FITS = 300_000, 6
+_LISTED_FRAMES = 300_000
 
 
 class MotionSettings(Configurable):
@@ -92,7 +92,7 @@ def _analysis(
     analysis = VectorAnalysis(scene, constants, prior, chosen.depth)
     free = np.array([value is None for value in given])
     if chosen.constants == "fitted" and free.any():
-        analysis = _fitted(analysis, free, _is_exact(analysis, chosen.method))
+        analysis = with_fitted_constants(analysis, free, _is_exact(analysis, chosen.method))
     return analysis
 
 
@@ -101,15 +101,3 @@ def _is_exact(analysis: VectorAnalysis, method: str) -> bool:
     cheap = trees <= MOST_TREES and trees * len(analysis.scene.frames) <= _LISTED_FRAMES
     few = len(analysis.dots) <= 3 or cheap
     return method == "exact" or trees <= analysis.depth or (method == "auto" and few)
-
-
-def _fitted(analysis: VectorAnalysis, free: np.ndarray, exact: bool) -> VectorAnalysis:
-    """Take the best tree and its likeliest constants in turn, until the tree stays."""
-    tree = None
-    for _ in range(_MOST_FITS):
-        tree, last = enumerated(analysis).best if exact else best_tree(analysis), tree
-        if np.array_equal(tree, last):
-            return analysis
-        analysis = replace(analysis, constants=likeliest_constants(analysis, tree, free))
-    analysis.scene.notes.append("The tree was still changing when the constants were last fitted.")
-    return analysis

@@ -6,6 +6,7 @@ members at each step down the tree, so both forms are running sums over nodes. E
 tree is thus scored in the time of a few products with P, and P changes by rank two if a dot moves.
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -75,7 +76,7 @@ def gibbs_sweep(
                 lambda a: jax.lax.dynamic_slice_in_dim(a, lives.starts[i], size), arrays
             )
 
-        own, slots = Frames(*window(frames[:3]), frames.noise), window(lives.slots)
+        own, slots = Frames._make([*window(frames[:3]), frames.noise]), window(lives.slots)
         now = _State(state.shared, *window(state[1:]))
         dot, others = _dot(own, now, slots[:, i]), real & (dots != i)
         scores = powers[0] * prior.log_places(state.shared, others, depth)
@@ -125,16 +126,17 @@ def _log_places(
 ) -> Float[Array, "dot depth depth"]:
     """The dot's log likelihood at each place, up to a constant."""
     k, levels = dot.closeness, range(depth)
-    weighted = state.precision * k[:, :, None]
-    within = jnp.stack([jnp.where(state.local > at, weighted, 0).sum(axis=1) for at in levels]) * k
+    masked = [jnp.where(state.local > at, state.precision * k[:, None], 0) for at in levels]
+    # One pass for all levels is ten times quicker than a sum for each.
+    within = jax.lax.reduce(masked, [0.0] * depth, partial(jax.tree.map, jnp.add), (2,))
     # A node adds its members' products with each other, and twice those with its ancestors'.
-    quadratic = jnp.stack([within[at] + 2 * sum(within[:at]) for at in levels])
+    quadratic = jnp.stack([k * (within[at] + 2 * sum(within[:at])) for at in levels], axis=1)
     linear = jnp.concatenate([dot.row[:, None], state.alpha], axis=1) * k[:, None]
-    by_slot = jnp.concatenate([jnp.moveaxis(quadratic, 0, 1), linear], axis=1)
+    by_slot = jnp.concatenate([quadratic, linear], axis=1)
     by_dot = by_slot[jnp.arange(len(slots)), :, slots.T] * (slots.T >= 0)[..., None]
     by_dot = jnp.swapaxes(by_dot, 1, 2)
 
-    sums, scores = 0.0, []
+    sums, scores = jnp.zeros(()), []
     for at in levels:
         own = jnp.concatenate([by_dot[:, at : at + 1], by_dot[:, depth:]], axis=1)
         sums += jnp.tensordot((state.shared > at) * 1.0, own, 1)
@@ -152,7 +154,7 @@ def _moved(frames: Frames, state: _State, dot: _Dot, i: Array, row: Array) -> _S
     counts = row[frames.who]
     b, out = dot.closeness * counts, dot.row / dot.pivot[:, None]
     along = jnp.sum(out * b, axis=1, keepdims=True)
-    u = jnp.sum(state.precision * b[:, :, None], axis=1) - along * dot.row - dot.here
+    u = jnp.einsum("tsr,tr->ts", state.precision, b) - along * dot.row - dot.here
     into = u / (row[i] + frames.noise - jnp.sum(u * b, axis=1, keepdims=True))
     inverse = state.precision - out[:, :, None] * dot.row[:, None] + into[:, :, None] * u[:, None]
     pull = jnp.sum(u[..., None] * frames.velocity, axis=1)

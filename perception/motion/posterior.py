@@ -1,15 +1,13 @@
 """The posterior over trees: listed for few dots, and sampled for many."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import softmax
 
 from bnp.partitions.trees import all_trees
 from bnp.runtime import map_on_cores
-from perception.motion.analysis import LEAST_NOISE, Constants, VectorAnalysis, checked
+from perception.motion.analysis import VectorAnalysis, checked
 from perception.motion.chain import Target, run_chain
 from perception.motion.search import TIE, search
 from perception.motion.target import sweep_cost, target_of, with_modes
@@ -81,7 +79,7 @@ def _chains(
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
     def run(task: tuple[np.ndarray, np.random.Generator]) -> list[np.ndarray]:
-        sweeps, moves = (draws + draws // 5) * thinning, max(len(task[0]), 12)
+        sweeps, moves = (draws + draws // 5) * thinning, int(np.clip(len(task[0]), 12, 60))
         drawn = run_chain(target, depth, task[0], sweeps, moves, task[1])
         return [part[thinning - 1 :: thinning][-draws:].copy() for part in drawn]
 
@@ -103,31 +101,3 @@ def disagreement(trees: np.ndarray) -> float:
 def _best(trees: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """Of trees that tie, the one in which earlier dots lie deeper, whatever rounding says."""
     return max(trees[scores > scores.max() - TIE], key=np.ndarray.tobytes)
-
-
-def likeliest_constants(analysis: VectorAnalysis, tree: np.ndarray, free: np.ndarray) -> Constants:
-    """The constants that make the velocities likeliest under Φ, moving those that are `free`.
-
-    Each stays within a factor of 1,000 of its default, and the noise above its least.
-    """
-    defaults = np.log(Constants.for_scene(analysis.scene))
-
-    def constants(point: np.ndarray) -> Constants:
-        values = np.array(analysis.constants)
-        values[free] = np.exp(defaults[free] + point)
-        if free[2]:
-            values[2] = max(values[2], LEAST_NOISE * values[0])
-        elif free[0]:
-            values[0] = min(values[0], 0.99 * values[2] / LEAST_NOISE)
-        return Constants(*values.tolist())
-
-    def loss(point: np.ndarray) -> float:
-        return -replace(analysis, constants=constants(point)).scores(tree[None])[1, 0]
-
-    start = (np.log(analysis.constants) - defaults)[free].clip(-6.9, 6.9)
-    options = {"initial_simplex": start - np.eye(len(start) + 1, len(start), -1), "xatol": 0.02}
-    bounds = [(-np.log(1000), np.log(1000))] * len(start)
-    found = minimize(
-        loss, start, method="Nelder-Mead", bounds=bounds, options=options | {"fatol": 1}
-    )
-    return constants(found.x)

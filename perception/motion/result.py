@@ -8,9 +8,9 @@ import xarray as xr
 
 from bnp.errors import InputError
 from bnp.found import Found
-from bnp.partitions.trees import parse_tree, tree_text
+from bnp.partitions.trees import Tree, parse_tree, tree_text
 from bnp.settings import Configurable
-from perception.motion.analysis import Tree, VectorAnalysis
+from perception.motion.analysis import VectorAnalysis
 from perception.motion.posterior import Posterior
 from perception.motion.search import TIE
 
@@ -65,7 +65,7 @@ class Motion(Found):
 
     def probability(self, tree: Tree) -> float:
         """A tree's posterior probability, or its share of the draws."""
-        wanted, draws = parse_tree(tree), self.posterior["paths"].to_numpy()  # type: ignore[arg-type]
+        wanted, draws = parse_tree(tree), self.posterior["paths"].to_numpy()
         if len(wanted) != len(self.names):
             raise InputError(f"The tree has {len(wanted)} paths for {len(self.names)} dots.")
         if (spare := draws.shape[-1] - wanted.shape[1]) < 0:

@@ -12,7 +12,7 @@ _SCREENED, _MODES = 3, 8
 def target_of(analysis: VectorAnalysis, seen: int | None = None) -> Target:
     """The posterior given all frames, or given about `seen` of them for each dot."""
     frames = analysis.frames if seen is None else analysis.frames_at(_some_frames(analysis, seen))
-    distances = _distances(analysis.scene.velocities[:, analysis.dots])
+    distances = _distances(analysis)
     extra = len(analysis.padded(distances)) - len(distances)
     return Target(
         frames,
@@ -41,14 +41,18 @@ def _some_frames(analysis: VectorAnalysis, seen: int) -> np.ndarray:
     return np.sort(busy[np.argsort(np.arange(len(busy)) * (np.sqrt(5) - 1) / 2 % 1)[:count]])
 
 
-def _distances(velocities: np.ndarray) -> np.ndarray:
-    """The log of two dots' mean squared difference in velocity, scaled to each dot's range."""
+def squared_differences(velocities: np.ndarray) -> np.ndarray:
+    """The mean of ‖v − v′‖² for each two dots, or NaN if they are never seen together."""
     seen, filled = 1.0 * ~np.isnan(velocities[..., 0]), np.nan_to_num(velocities)
-    flat, squares = filled.swapaxes(0, 1).reshape(seen.shape[1], -1), np.sum(filled**2, axis=2)
-    met, own = seen.T @ seen, squares.T @ seen
-    apart = (own + own.T - 2 * flat @ flat.T) / np.maximum(met, 1)
-    logs = np.log(np.maximum(apart, 1e-3 * squares.sum() / seen.sum()))
-    known = (met > 0) & ~np.eye(len(met), dtype=bool)
+    flat = filled.swapaxes(0, 1).reshape(seen.shape[1], -1)
+    met, own = seen.T @ seen * (1 - np.eye(len(flat))), np.sum(filled**2, axis=2).T @ seen
+    return (own + own.T - 2 * flat @ flat.T) / np.where(met > 0, met, np.nan)
+
+
+def _distances(analysis: VectorAnalysis) -> np.ndarray:
+    """The log of those differences, scaled to each dot's range."""
+    apart = squared_differences(analysis.scene.velocities[:, analysis.dots])
+    known, logs = ~np.isnan(apart), np.log(np.fmax(apart, analysis.constants.noise / 10))
     low = logs.min(axis=1, where=known, initial=logs.max(), keepdims=True)
     high = logs.max(axis=1, where=known, initial=logs.min(), keepdims=True)
     return np.where(known, (logs - low) / np.maximum(high - low, 1e-9), 0.5)

@@ -21,6 +21,8 @@ MODELS = [
     "kalman-filter",
     "latent-cause",
     "latent-cause-timed",
+    "motion-kalman",
+    "motion-structure",
     "numerosity",
     "numerosity-power-law",
     "rescorla-wagner",
@@ -33,6 +35,7 @@ RIVALS = [
     "compound-generalization",
     "kalman-filter",
     "latent-cause-timed",
+    "motion-kalman",
     "rescorla-wagner",
     "social-dyadic",
 ]
@@ -131,13 +134,17 @@ def test_run_works_offline_into_one_self_contained_page(run, tmp_path, monkeypat
     monkeypatch.delenv("BNP_DATA", raising=False)
     studies = run("run all --set patterns=6 --out report --json")["studies"]
     assert [study["name"] for study in studies] == bnp.registry.studies.names()
-    assert len(studies) == 12
+    assert len(studies) == 18
     page = (tmp_path / "report/index.html").read_text()
     assert (
         page.count('src="')
         == page.count('src="data:')
-        == len(list(tmp_path.glob("report/figures/*.png")))
-        == sum(len(bnp.load(path)["figures"].children) for path in tmp_path.glob("report/*.nc"))
+        == len(list(tmp_path.glob("report/figures/*")))
+        == sum(
+            "caption" in group.attrs
+            for path in tmp_path.glob("report/*.nc")
+            for group in bnp.load(path).subtree
+        )
         > 2 * len(studies)
     )
     for study in studies:
