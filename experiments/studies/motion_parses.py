@@ -16,7 +16,7 @@ from perception.motion.figures import draw_stimulus, draw_tree, draw_vectors
 
 CITATION = (
     "Gershman, Tenenbaum & Jäkel (2016), Discovering hierarchical motion structure, "
-    "Vision Research 126, 232-241."
+    "Vision Research."
 )
 CONSTANTS = (
     "the constants τ = 1, ℓ = 10 and σ² = 0.01, and the prior on trees, as in the authors' code."
