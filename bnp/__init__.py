@@ -8,7 +8,7 @@ from typing import Any
 
 __version__ = "0.1.0"
 
-_SUBMODULES = ("data", "features", "gp", "partitions", "registry")
+_SUBMODULES = ("data", "features", "gp", "partitions", "registry", "testing")
 _HOMES = {
     "InputError": "errors",
     "NumericalError": "errors",
@@ -29,7 +29,11 @@ _HOMES = {
     "Model": "fitting.model",
     "Shared": "fitting.model",
     "fit": "fitting.fit",
-    "predict": "fitting.fit",
+    "predict": "fitting.predict",
+    "compare": "fitting.compare",
+    "recover": "fitting.recover",
+    "plot_predictive": "fitting.predictive",
+    "load_plugin": "plugins",
     "simulate": "fitting.simulate",
     "Animation": "animation",
     "Effect": "study",

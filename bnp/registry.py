@@ -6,6 +6,7 @@ imported when first used. A script or notebook uses the decorator, as in
 """
 
 import sys
+import warnings
 from collections.abc import Callable
 from functools import cached_property
 from importlib.metadata import EntryPoint, entry_points
@@ -64,10 +65,31 @@ class Registry:
         _refuse_shadowing(_package(points[0].module))
         try:
             return points[0].load()
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise InputError(
                 f"The {self.kind} {name!r} failed to load from {points[0].value}: {error!r}"
             ) from error
+
+    def working(self) -> dict[str, Any]:
+        """Every entry that loads. Each that does not is named in a warning."""
+        entries = {}
+        for name in self.names():
+            try:
+                entries[name] = self.get(name)
+            except InputError as error:
+                warnings.warn(f"{error} It was left out.", stacklevel=2)
+        return entries
+
+    def broken(self) -> dict[str, str]:
+        """What is wrong with each name that another package declares, if it does not load."""
+        faults = {}
+        for name, points in self._declared.items():
+            if any(_package(point.module) not in ("bnp", *_COMMON_NAMES) for point in points):
+                try:
+                    self.get(name)
+                except InputError as error:
+                    faults[name] = str(error)
+        return faults
 
     def name_of(self, entry: type) -> str:
         """The name under which a class is found, or its own name if it is not registered."""
@@ -122,3 +144,14 @@ BY_KIND = {
     "components": components,
     "datasets": datasets,
 }
+
+
+def registered() -> dict[str, Any]:
+    """What the decorators have added, for `adopt` in another process."""
+    return {kind: entries._registered for kind, entries in BY_KIND.items()}
+
+
+def adopt(entries: dict[str, Any]) -> None:
+    """Take on what another process `registered`."""
+    for kind, added in entries.items():
+        BY_KIND[kind]._registered.update(added)

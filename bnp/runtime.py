@@ -3,9 +3,9 @@
 import hashlib
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from typing import TypeVar
@@ -61,9 +61,9 @@ def quickly_compiled(function: Callable[..., Result]) -> Callable[..., Result]:
     return jax.jit(function, static_argnums=0, compiler_options=options)
 
 
-def calls_lapack(function: Callable[..., object], *arguments: object) -> bool:
-    """Whether a JAX function factorises or solves, and so may not be safe in `map_on_cores`."""
-    return bool(_LAPACK.search(str(jax.make_jaxpr(function)(*arguments))))
+def calls_lapack(program: object) -> bool:
+    """Whether a jaxpr factorises or solves, and so may not be safe in `map_on_cores`."""
+    return bool(_LAPACK.search(str(program)))
 
 
 def map_on_cores(
@@ -90,28 +90,28 @@ def map_on_cores(
 
     pool = ThreadPoolExecutor(cores)
     try:
-        with _blas().limit(limits=1):
-            if not show_progress.get():
-                return list(results())
-            console = Console(stderr=True)
-            hidden = not console.is_terminal
-            return list(
-                track(
-                    results(),
-                    description,
-                    len(items),
-                    console=console,
-                    transient=True,
-                    disable=hidden,
-                )
-            )
+        with one_blas_thread():
+            return list(with_progress(results(), description, len(items)))
     finally:
         pool.shutdown(cancel_futures=True)
 
 
+def with_progress(results: Iterable[Result], description: str, total: int) -> Iterable[Result]:
+    """The same results, with a bar on standard error if the command shows progress."""
+    if not show_progress.get():
+        return results
+    console = Console(stderr=True)
+    hidden = not console.is_terminal
+    return track(results, description, total, console=console, transient=True, disable=hidden)
+
+
+def one_blas_thread() -> AbstractContextManager:
+    """BLAS's own threads only spin and slow small matrices down when cores are busy."""
+    return _blas().limit(limits=1)
+
+
 @cache
 def _blas() -> ThreadpoolController:
-    """BLAS's own threads, which only spin and slow small matrices down when cores are busy."""
     import scipy.linalg  # noqa: F401 (JAX calls SciPy's copy of BLAS, so that must be loaded.)
 
     return ThreadpoolController()

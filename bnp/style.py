@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 BLUE, ORANGE, GREY, INK, GREEN = "#0b62a4", "#d9730d", "#8a93a0", "#1d2430", "#e3f1e7"
+PALETTE = (BLUE, ORANGE, "#2e8b57", "#b5368b", "#7a5fd0", "#17a2b8", "#a3872a", "#c23b3b")
 
 
 def new_figure(rows: int, columns: int, height: float, **options: Any) -> tuple[Figure, np.ndarray]:

@@ -1,7 +1,6 @@
 """A result as a table, as text, and as plain data for JSON."""
 
 import json
-import math
 import os
 import textwrap
 from typing import Any
@@ -11,106 +10,34 @@ import pandas as pd
 import xarray as xr
 
 from bnp.errors import InputError
+from bnp.fitting.reports import DATA, PAGES, present, tidy_tables
 from bnp.io.results import load, to_frame
 
-_FLAGS = {
-    "at bound": ("b", "at a bound of its range, so it has no standard error"),
-    "not identified": ("?", "not identified: other values fit as well"),
-    "not converged": ("!", "not converged: do not use it; try more --starts"),
-    "not fitted": ("-", "not fitted"),
-    "fixed": ("=", "fixed"),
-}
 
-
-def estimates(fit: xr.DataTree) -> pd.DataFrame:
-    """One row for each participant and parameter: `estimate`, `standard_error` and `flag`."""
-    if fit.attrs.get("kind") != "fit":
-        raise InputError("estimates needs the result of bnp.fit.")
-    columns = fit["estimates"].to_dataset()[["estimate", "standard_error", "flag"]]
-    return columns.to_dataframe(["participant", "parameter"]).reset_index()
+def estimates(result: xr.DataTree) -> pd.DataFrame:
+    """A tidy table. For a fit, each participant's `estimate`, `standard_error` and `flag` by
+    parameter; for a comparison, a row a model; for a recovery, estimates beside `true` values."""
+    if result.attrs.get("kind") not in PAGES:
+        raise InputError("estimates needs the result of bnp.fit, bnp.compare or bnp.recover.")
+    return tidy_tables(result)["estimates"]
 
 
 def as_data(result: xr.DataTree) -> dict[str, Any]:
     """What `--json` prints for a result. A number that does not exist is None."""
     attrs = result.attrs
+    if attrs["kind"] in DATA:
+        return DATA[attrs["kind"]](result)
     if attrs["kind"] == "curve":
         return json.loads(attrs["findings"]) | forecast_data(result["forecast"].to_dataset())
     if "findings" in attrs:
         by_row = {name: v.to_numpy().tolist() for name, v in result["rows"].data_vars.items()}
         return json.loads(attrs["findings"]) | by_row
-    common = {"settings": json.loads(attrs["settings"]), "seed": int(attrs["seed"])}
-    if attrs["kind"] == "study":
-        effects = [_present(effect) for effect in to_frame(result["effects"]).to_dict("records")]
-        return {"name": attrs["study"], **common, "effects": effects}
-
-    table = result["estimates"].to_dataset()
-    names = table["parameter"].to_numpy().tolist()
-    people = [
-        {
-            "participant": row["participant"],
-            "n_trials": row["n_trials"],
-            **_present({"log_likelihood": row["log_likelihood"]}),
-            "parameters": _present(dict(zip(names, row["estimate"], strict=True))),
-            "standard_errors": _present(dict(zip(names, row["standard_error"], strict=True))),
-            "flags": {name: flag for name, flag in zip(names, row["flag"], strict=True) if flag},
-            "converged": row["converged"],
-            "notes": json.loads(row["notes"]),
-        }
-        for row in pd.DataFrame(
-            {name: table[name].to_numpy().tolist() for name in ["participant", *table.data_vars]}
-        ).to_dict("records")
-    ]
-    fitted = [person for person in people if person["log_likelihood"] is not None]
     return {
-        "model": attrs["model"],
-        "method": attrs["method"],
-        **common,
-        "pooled": bool(attrs["pooled"]),
-        "log_likelihood": sum(person["log_likelihood"] for person in fitted),
-        "n_trials": sum(person["n_trials"] for person in fitted),
-        "n_parameters": int(attrs["n_parameters"]),
-        "notes": json.loads(attrs["notes"]),
-        "participants": people,
+        "name": attrs["study"],
+        "settings": json.loads(attrs["settings"]),
+        "seed": int(attrs["seed"]),
+        "effects": [present(effect) for effect in to_frame(result["effects"]).to_dict("records")],
     }
-
-
-def _present(values: dict[str, Any]) -> dict[str, Any]:
-    return {
-        name: None if isinstance(v, float) and math.isnan(v) else v for name, v in values.items()
-    }
-
-
-def fit_table(fit: dict[str, Any]) -> tuple[pd.DataFrame, list[str]]:
-    """From `as_data`: a row of text for each participant, and the notes that go beneath."""
-
-    def cell(person: dict[str, Any], name: str) -> str:
-        value, error = person["parameters"][name], person["standard_errors"][name]
-        mark = _FLAGS[person["flags"][name]][0] if name in person["flags"] else f"({error:.2g})"
-        return mark if value is None else f"{round(value, 7):.4g} {mark}"
-
-    rows = [
-        {
-            "participant": person["participant"],
-            "trials": person["n_trials"],
-            "log likelihood": "-"
-            if person["log_likelihood"] is None
-            else f"{person['log_likelihood']:.2f}",
-            **{name: cell(person, name) for name in person["parameters"]},
-        }
-        for person in fit["participants"]
-    ]
-    used = {flag for person in fit["participants"] for flag in person["flags"].values()}
-    legend = [f"{mark}  {meaning}" for flag, (mark, meaning) in _FLAGS.items() if flag in used]
-    return pd.DataFrame(rows), ["( ) standard error", *legend, *fit["notes"]]
-
-
-def fit_headline(fit: dict[str, Any]) -> str:
-    """From `as_data`: one line on the whole fit."""
-    return (
-        f"{fit['model']}, {fit['method']}{', pooled' * fit['pooled']}: log likelihood "
-        f"{fit['log_likelihood']:.2f} over {fit['n_trials']} trials, with "
-        f"{fit['n_parameters']} free parameters in all"
-    )
 
 
 def forecast_data(forecast: xr.Dataset) -> dict[str, list]:
@@ -170,9 +97,13 @@ def show(result: xr.DataTree | str | os.PathLike[str]) -> str:
         findings = json.loads(tree.attrs["findings"])
         return curve_text(findings) if tree.attrs["kind"] == "curve" else _found_text(findings)
     data = as_data(tree)
-    if tree.attrs["kind"] == "fit":
-        table, notes = fit_table(data)
-        return "\n".join([fit_headline(data), "", table.to_string(index=False), "", *notes])
+    if tree.attrs["kind"] in PAGES:
+        lead, tables, notes = PAGES[tree.attrs["kind"]](data)
+        titled = [
+            f"{title}\n" * (len(tables) > 1) + table.to_string(index=False)
+            for title, table in tables.items()
+        ]
+        return "\n\n".join(["\n".join(lead), *titled, "\n".join(notes)])
     lines, claim = [f"{data['name']}: {tree.attrs['title']}"], None
     for effect in data["effects"]:
         if effect["claim"] != claim:

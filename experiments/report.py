@@ -3,7 +3,9 @@
 import base64
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -14,12 +16,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 import bnp
 from bnp.errors import InputError, unknown
+from bnp.fitting.reports import PAGES, tidy_tables
 from bnp.io.files import check_writable, write_atomically
 from bnp.io.results import as_png
 from bnp.io.tables import write_tables
 from bnp.settings import configure
-from bnp.summary import as_data, curve_notes, fit_headline, fit_table
-from experiments.fit_figures import fit_panels
+from bnp.summary import as_data, curve_notes
+from experiments.fit_figures import PANELS
 
 _GROUPS = {"gif": "animations", "png": "figures"}
 
@@ -32,9 +35,26 @@ def run_studies(
 ) -> list[xr.DataTree]:
     """Run studies into `out`: `index.html`, and a netCDF file and pictures for each.
 
-    A setting goes to each of the studies that has it.
+    A setting goes to each of the studies that has it. If some fail, the others are still written,
+    and then the error names them.
     """
-    defaults = {name: configure(bnp.registry.studies, name) for name in names}
+    faults: dict[str, Exception] = {}
+
+    @contextmanager
+    def spared(name: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if len(names) == 1:
+                raise
+            faults[name] = error
+
+    defaults = {}
+    for name in names:
+        if name not in bnp.registry.studies.names():
+            raise unknown("study", name, bnp.registry.studies.names())
+        with spared(name):
+            defaults[name] = configure(bnp.registry.studies, name)
     known = {setting for study in defaults.values() for setting in study.settings()}
     for setting in (settings or {}).keys() - known:
         raise unknown("setting", setting, sorted(known))
@@ -48,23 +68,36 @@ def run_studies(
     }
     page, trees = check_writable(Path(out) / "index.html"), []
     for name, study in studies.items():
-        trees.append(bnp.run(study, seed=seed).tree)
+        with spared(name):
+            trees.append(bnp.run(study, seed=seed).tree)
+        if name in faults:
+            continue
         bnp.save(trees[-1], page.with_name(f"{name}.nc"))
         for kind in _GROUPS:
             for number, (*_, image) in enumerate(_saved_images(trees[-1], kind), start=1):
                 with write_atomically(page.parent / "figures" / f"{name}-{number}.{kind}") as draft:
                     draft.write_bytes(image)
-    write_report(trees, page)
+    if trees:
+        write_report(trees, page)
+    if faults:
+        listed = " ".join(f"The study {name!r} failed: {error}" for name, error in faults.items())
+        raise InputError(listed + f" The others are in {page}." * bool(trees))
     return trees
 
 
-def write_report(results: Sequence[xr.DataTree], path: str | os.PathLike[str]) -> None:
-    """Write results to one HTML file, which needs nothing else to open."""
+def write_report(
+    results: Sequence[xr.DataTree], path: str | os.PathLike[str], by: Sequence[str] = ()
+) -> None:
+    """Write results to one HTML file, which needs nothing else to open.
+
+    `by` gives the conditions of a fit's predictive plot.
+    """
     environment = Environment(
         loader=PackageLoader("experiments"), autoescape=True, undefined=StrictUndefined
     )
     environment.filters["base64"] = lambda png: base64.b64encode(png).decode()
-    builders = {"study": _study, "fit": _fit, "curve": _curve}
+    builders: dict[str, Any] = {"study": _study, "curve": _curve}
+    builders |= dict.fromkeys(PAGES, partial(_modelling, by=by))
     sections = [builders.get(tree.attrs["kind"], _found)(tree) for tree in results]
     page = environment.get_template("report.html.j2").render(
         sections=sections, version=bnp.__version__
@@ -116,8 +149,7 @@ def write_found(tree: xr.DataTree, table: pd.DataFrame, out: Path) -> None:
             with write_atomically(path) as draft:
                 draft.write_bytes(_saved_images(tree, suffix[1:])[0][-1])
         else:
-            # A spreadsheet would run a name such as =1+1.
-            write_tables({"trials": table.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)}, path)
+            _write_table(table, path)
 
 
 def found_paths(kind: str, out: Path) -> list[Path]:
@@ -135,9 +167,34 @@ def found_paths(kind: str, out: Path) -> list[Path]:
     return [out]
 
 
-def _fit(tree: xr.DataTree) -> dict[str, Any]:
-    data = as_data(tree)
-    table, notes = fit_table(data)
-    figures = [(title, caption, "png", as_png(f)) for title, caption, f in fit_panels(tree)]
-    own = {"title": f"Fit of {data['model']}", "headline": fit_headline(data), "table": table}
-    return data | own | {"kind": "fit", "notes": notes, "figures": figures}
+def _modelling(tree: xr.DataTree, by: Sequence[str]) -> dict[str, Any]:
+    kind, data = tree.attrs["kind"], as_data(tree)
+    panels, remarks = PANELS[kind](tree, by)
+    page = PAGES[kind](data)
+    return {
+        "kind": "modelling",
+        "title": f"Fit of {data['model']}" if kind == "fit" else f"Model {kind}",
+        "settings": {"seed": data["seed"], **data.get("settings", {})} if "seed" in data else {},
+        "figures": [(title, caption, "png", as_png(figure)) for title, caption, figure in panels],
+        **page._replace(notes=page.notes + remarks)._asdict(),
+    }
+
+
+def write_shown(tree: xr.DataTree, out: Path, by: Sequence[str] = ()) -> None:
+    """Write a report or a tidy table, by the suffix; to a folder, the report and every table."""
+    tables = tidy_tables(tree) if tree.attrs["kind"] in PAGES else {}
+    if out.suffix.lower() in (".csv", ".tsv"):
+        if not tables:
+            raise InputError(f"A {tree.attrs['kind']} has no table of estimates. Give a folder.")
+        _write_table(tables["estimates"], out)
+    elif out.suffix == ".html":
+        write_report([tree], out, by)
+    else:
+        write_report([tree], out / "index.html", by)
+        for name, table in tables.items():
+            _write_table(table, out / f"{name}.csv")
+
+
+def _write_table(table: pd.DataFrame, path: Path) -> None:
+    # A spreadsheet would run a name such as =1+1.
+    write_tables({"trials": table.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)}, path)

@@ -12,6 +12,7 @@ from bnp.fitting.likelihood import Objective
 from bnp.optimize import minimize
 
 _GAIN_LEFT = 1e-3  # An optimum has converged when no probe gains this much log likelihood.
+_OTHER_BASIN = 0.05  # Starts that end this far apart show that more are needed.
 _RESTARTS = 4
 _BATCH = 4
 _SCAN = np.arcsin(np.linspace(-0.98, 0.98, 12))
@@ -129,13 +130,16 @@ def estimate(
     surface = _Surface(objective, smooth)
     free = surface.free
     losses = surface.probe(candidates if free.any() else candidates[:1]).loss
-    chosen = [candidates[i] for i in np.argsort(losses)[:starts] if np.isfinite(losses[i])]
+    chosen = [candidates[i] for i in np.argsort(losses) if np.isfinite(losses[i])]
     if not chosen:
         return None
     point, hessian, converged = chosen[0], np.empty((0, 0)), True
     if free.any():
         with np.errstate(invalid="ignore"):
-            best = min(map(surface.descend, chosen), key=lambda found: found[1])
+            ends = list(map(surface.descend, chosen[:starts]))
+            if smooth and np.ptp([loss for _, loss in ends]) > _OTHER_BASIN:
+                ends += map(surface.descend, chosen[starts : 3 * starts])
+            best = min(ends, key=lambda found: found[1])
             others = map(surface.descend, _other_basins(surface, best[0])[:starts])
             best = min([best, *others], key=lambda found: found[1])
             point, hessian, converged = _settle(surface, *best)

@@ -1,7 +1,8 @@
 """A model's parameters as one vector: their names, bounds, and which of them are held."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import equinox as eqx
 import jax
@@ -10,34 +11,66 @@ import numpy as np
 from jaxtyping import Array
 
 from bnp.errors import InputError, unknown
-from bnp.fitting.model import Model
+from bnp.fitting.learner import Learner
+from bnp.fitting.levels import MOST_LEVELS
+from bnp.fitting.model import Model, Params
 from bnp.fitting.people import People, Person, Trials
+from bnp.fitting.user_priors import Cut
 from bnp.optimize import Box
 
 
 @dataclass(frozen=True)
 class Layout:
-    """The parameter behind each entry of the vector. Hashable, so compiled code can rely on it."""
+    """The parameter behind each entry of the vector. Hashable, so compiled code can rely on it.
+
+    Attributes:
+        replaced: Parameters with the user's own prior, and its text.
+        by_cell: Parameters that vary by trial, although the model takes them as one number.
+        cells: Each combination of their levels that some trial has.
+    """
 
     owners: tuple[str, ...]
+    replaced: tuple[tuple[str, str], ...] = ()
+    by_cell: tuple[str, ...] = ()
+    cells: tuple[tuple[int, ...], ...] = ()
 
-    def unpack(self, model: Model, values: Array, trials: Trials) -> dict[str, Array]:
-        """The `params` of `predict` for one person."""
-        params = {}
-        for name in dict.fromkeys(self.owners):
-            level = trials.levels.get(model.varies_by.get(name, ""), 0)
-            params[name] = values[self.owners.index(name) + level]
-        return params
+    def priors(self, model: Model) -> dict[str, Any]:
+        """The model's priors, or the user's within the model's bounds."""
+        priors = model.priors()
+        return priors | {name: Cut.within(text, priors[name]) for name, text in self.replaced}
+
+    def apply(self, function: Callable[[Params], Any], values: Array, trials: Trials) -> Any:
+        """`function(params)` for one person, which gives arrays with a row for each unit.
+
+        If there are cells, it runs once with the values of each, and a unit takes its own cell's.
+        """
+
+        def params(levels: Mapping[str, Any]) -> Params:
+            first = {name: self.owners.index(name) for name in self.owners}
+            return {name: values[entry + levels.get(name, 0)] for name, entry in first.items()}
+
+        if not self.cells:
+            return function(params(trials.levels))
+        cells = jnp.array(self.cells)
+        each = jax.lax.map(
+            lambda cell: function(
+                params(trials.levels | dict(zip(self.by_cell, cell, strict=True)))
+            ),
+            cells,
+        )
+        own = jnp.stack([trials.levels[name] for name in self.by_cell], axis=-1)
+        cell = (own.reshape(len(own), -1, len(self.by_cell))[:, :1] == cells).all(-1).argmax(-1)
+        return jax.tree.map(lambda rows: rows[cell, jnp.arange(len(cell))], each)
 
     def log_prior(self, model: Model, values: Array) -> Array:
         """The log prior density of each entry."""
-        priors = model.priors()
+        priors = self.priors(model)
         return jnp.stack([priors[name].log_prob(values[i]) for i, name in enumerate(self.owners)])
 
     @eqx.filter_jit
     def draw(self, model: Model, seed: np.ndarray, count: int) -> Array:
         """Draws from the priors, shape (count, entry)."""
-        priors = model.priors()
+        priors = self.priors(model)
         keys = jax.random.split(
             jax.random.wrap_key_data(jnp.asarray(seed), impl="threefry2x32"), len(self.owners)
         )
@@ -51,19 +84,27 @@ class Parameters:
     """The vector for one model and experiment. An entry is labelled `name` or `name[level]`."""
 
     def __init__(
-        self, model: Model, people: People, fix: Mapping[str, float], free: Iterable[str]
+        self,
+        model: Model,
+        people: People,
+        fix: Mapping[str, float],
+        free: Iterable[str],
+        priors: Mapping[str, str] | None = None,
     ) -> None:
         self.model, self.people = model, people
-        priors = checked_priors(model)
-        self.levels = {
-            name: list(people.levels[column][1])
-            for name, column in model.varies_by.items()
-            if column in people.levels and name in priors
-        }
-        entries = [(name, level) for name in priors for level in self.levels.get(name, [None])]
-        self.labels = [name if level is None else f"{name}[{level}]" for name, level in entries]
-        self.layout = Layout(tuple(name for name, _ in entries))
-        self.box = Box.around(priors[name] for name in self.layout.owners)
+        names = list(checked_priors(model))
+        self.levels = {name: people.levels[name] for name in names if name in people.levels}
+        entries = [
+            (name, f"{name}[{level}]" if name in self.levels else name)
+            for name in names
+            for level in (self.levels[name].labels if name in self.levels else [None])
+        ]
+        self.labels = [label for _, label in entries]
+        self.layout = Layout(
+            tuple(name for name, _ in entries), tuple((priors or {}).items()), *self._cells()
+        )
+        in_force = self.layout.priors(model)
+        self.box = Box.around(in_force[name] for name in self.layout.owners)
 
         self.fixed = np.full(len(entries), np.nan)
         for name, value in model.fixed().items():
@@ -75,6 +116,16 @@ class Parameters:
             self.fixed[self.entries(name)] = np.nan
         for name, value in fix.items():
             self.fixed[self.entries(name)] = self.checked(name, value)
+
+    def _cells(self) -> tuple[tuple[str, ...], tuple[tuple[int, ...], ...]]:
+        """A learner takes any parameter trial by trial, and other models those of `varies_by`."""
+        names = [name for name in self.levels if name not in self.model.varies_by]
+        if isinstance(self.model, Learner) or not names:
+            return (), ()
+        cells = np.unique(np.column_stack([self.levels[name].codes for name in names]), axis=0)
+        if len(cells) > MOST_LEVELS:
+            raise InputError(f"The conditions make {len(cells)} cells. The limit is {MOST_LEVELS}.")
+        return tuple(names), tuple(map(tuple, cells.tolist()))
 
     def entries(self, name: str) -> list[int]:
         """The positions of a parameter, or of one of its levels."""
@@ -98,29 +149,30 @@ class Parameters:
             )
         return number
 
-    def held(self, group: Sequence[Person], typical: np.ndarray) -> tuple[np.ndarray, list[str]]:
+    def held(
+        self, group: Sequence[Person], typical: np.ndarray, scored: np.ndarray | None = None
+    ) -> tuple[np.ndarray, list[str]]:
         """The value of each entry that is not estimated for `group` (else NaN), and why."""
         values = self.fixed.copy()
         reasons: list[str] = []
-        prepared = self.people.unpadded(group)
+        prepared = self.people.unpadded(group, scored)
         if not prepared["answered"].any():
             return values, reasons
         for name, (value, reason) in self.model.unidentified(prepared).items():
             if name not in self.freed and np.isnan(values[self.entries(name)]).any():
                 values[self.entries(name)] = value
                 reasons.append(f"{name} is fixed at {value:g}: {reason}")
-        for entry in self.unseen(group):
+        for entry in self.unseen(group, scored):
             values[entry] = typical[entry]
             reasons.append(f"{self.labels[entry]} is not estimated: no trial has that level")
         return values, reasons
 
-    def unseen(self, group: Sequence[Person]) -> list[int]:
+    def unseen(self, group: Sequence[Person], scored: np.ndarray | None = None) -> list[int]:
         """The free entries for levels that none of a group's answered trials has."""
         rows = self.people.positions(group)
-        entries = []
-        for name in self.levels:
-            codes, _ = self.people.levels[self.model.varies_by[name]]
-            seen = set(codes[rows[self.people.answered[rows]]])
+        rows, entries = rows[(self.people.answered if scored is None else scored)[rows]], []
+        for name, levels in self.levels.items():
+            seen = set(levels.codes[rows])
             entries += [
                 entry for level, entry in enumerate(self.entries(name)) if level not in seen
             ]

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 
+from bnp.fitting.levels import Levels
 from bnp.fitting.model import Model, Shared
 from bnp.io.tables import CellError, Experiment
 from bnp.runtime import padded_size, seed_for
@@ -25,6 +26,7 @@ class Trials(eqx.Module, Mapping[str, Any]):  # type: ignore[misc]
     shared: dict[str, Any]
     levels: dict[str, Any]
     seed: Any
+    scored: Any
 
     def __getitem__(self, name: str) -> Any:
         return self.rows[name] if name in self.rows else self.shared[name]
@@ -44,15 +46,26 @@ class Person:
     rows: np.ndarray
     real: np.ndarray
 
-    def unpad(self, padded: np.ndarray) -> np.ndarray:
-        """One value for each of this person's rows, from an array in the padded shape."""
-        return padded[tuple(map(slice, self.real.shape))][self.real]
+    def units(self, marked: np.ndarray) -> np.ndarray:
+        """Which of this person's units have a row that is `marked` in the table."""
+        return (marked[self.rows] & self.real).reshape(len(self.rows), -1).any(axis=1)
+
+    def unpad(self, padded: np.ndarray, leading: int = 0) -> np.ndarray:
+        """One value for each of this person's rows, from the padded shape after `leading` axes."""
+        before = [slice(None)] * leading
+        return padded[*before, *map(slice, self.real.shape)][*before, self.real]
 
 
 class People:
-    """An experiment after `Model.prepare`."""
+    """An experiment after `Model.prepare`. `vary` gives columns for parameters to vary by."""
 
-    def __init__(self, model: Model, experiment: Experiment, seed: int) -> None:
+    def __init__(
+        self,
+        model: Model,
+        experiment: Experiment,
+        seed: int,
+        vary: Mapping[str, Sequence[str]] | None = None,
+    ) -> None:
         trials, schema = experiment.trials, model.schema
         try:
             prepared = model.prepare(trials, experiment.tables)
@@ -77,11 +90,10 @@ class People:
         dtype = float if schema.response.kind == "number" else int
         self.rows |= {"response": filled.to_numpy(dtype)}
 
-        self.levels = {
-            column: pd.factorize(trials[column], sort=True)
-            for column in model.varies_by.values()
-            if column in trials
-        }
+        by = {name: [column] for name, column in model.varies_by.items() if column in trials}
+        for name, columns in (vary or {}).items():
+            by[name] = list(dict.fromkeys([*by.get(name, []), *columns]))
+        self.levels = {name: Levels.of(experiment, columns) for name, columns in by.items()}
         units = None if schema.unit is None else trials[schema.unit].to_numpy()
         self.everyone = [
             _person(str(name), rows, units)
@@ -89,19 +101,22 @@ class People:
         ]
         self.shapes = _padded_shapes([person.rows.shape for person in self.everyone])
 
-    def unpadded(self, group: Sequence[Person]) -> dict[str, Any]:
-        """The rows of a group of people, end to end."""
-        rows = self.positions(group)
+    def unpadded(self, group: Sequence[Person], scored: np.ndarray | None = None) -> dict[str, Any]:
+        """The rows of a group of people, end to end. Only those `scored` count as answered."""
+        rows, answered = self.positions(group), self.answered if scored is None else scored
         own = {name: column[rows] for name, column in self.rows.items()}
-        return own | self.shared | {"answered": self.answered[rows]}
+        return own | self.shared | {"answered": answered[rows]}
 
     @staticmethod
     def positions(group: Sequence[Person]) -> np.ndarray:
         """The positions in the table of a group's rows."""
         return np.concatenate([person.rows[person.real] for person in group])
 
-    def padded(self, group: Sequence[Person]) -> Trials:
-        """The trials of a group, with a leading axis for its people."""
+    def padded(self, group: Sequence[Person], scored: np.ndarray | None = None) -> Trials:
+        """The trials of a group, with a leading axis for its people.
+
+        `scored` marks the rows of the table that a fit counts; by default all with a response.
+        """
         shape = np.max([self.shapes[person.rows.shape] for person in group], axis=0)
         widths = [[(0, extra) for extra in shape - person.rows.shape] for person in group]
         rows = np.stack([np.pad(p.rows, w, "edge") for p, w in zip(group, widths, strict=True)])
@@ -110,19 +125,20 @@ class People:
         return Trials(
             {name: column[rows] for name, column in self.rows.items()} | masks,
             self.shared,
-            {column: codes[rows] for column, (codes, _) in self.levels.items()},
+            {name: levels.codes[rows] for name, levels in self.levels.items()},
             np.stack([seed_for(self.seed, person.name) for person in group]),
+            masks["answered"] if scored is None else real & scored[rows],
         )
 
 
-def over_people(function: Any, trials: Trials) -> Any:
-    """Apply `function(one person's trials, key)` along the leading axis; pure JAX."""
+def over_people(function: Any, trials: Trials, *more: Any) -> Any:
+    """Apply `function(one person's trials, key, *more)` along the leading axis; pure JAX."""
 
-    def one(rows: dict, levels: dict, seed: Any) -> Any:
+    def one(rows: dict, levels: dict, seed: Any, scored: Any, *own: Any) -> Any:
         key = jax.random.wrap_key_data(seed, impl="threefry2x32")
-        return function(Trials(rows, trials.shared, levels, seed), key)
+        return function(Trials(rows, trials.shared, levels, seed, scored), key, *own)
 
-    return jax.vmap(one)(trials.rows, trials.levels, trials.seed)
+    return jax.vmap(one)(trials.rows, trials.levels, trials.seed, trials.scored, *more)
 
 
 def _person(name: str, rows: np.ndarray, units: np.ndarray | None) -> Person:

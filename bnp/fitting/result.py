@@ -9,6 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from bnp.fitting.estimate import FIXED, Estimate
+from bnp.fitting.model import Model
 from bnp.fitting.parameters import Parameters
 from bnp.fitting.people import Person
 from bnp.io.results import from_frame, new_result, to_frame
@@ -16,6 +17,7 @@ from bnp.io.schema import Schema
 from bnp.io.tables import Experiment, spell_choices
 
 NOT_FITTED = "not fitted"
+REPLICATES = 100
 
 
 class Outcome(NamedTuple):
@@ -27,16 +29,19 @@ class Outcome(NamedTuple):
 
 
 def fit_result(
-    experiment: Experiment, parameters: Parameters, outcomes: list[Outcome], **attrs: str | float
+    experiment: Experiment,
+    parameters: Parameters,
+    outcomes: list[Outcome],
+    counted: np.ndarray | None = None,
 ) -> xr.DataTree:
-    """The groups of a fit, which docs/results.md describes."""
-    trials, response = experiment.trials, parameters.model.schema.response.name
-    answered = parameters.people.answered
+    """The groups of a fit, which docs/results.md describes. Only `counted` rows have a score."""
+    trials, schema = experiment.trials, parameters.model.schema
+    response, answered = schema.response.name, parameters.people.answered
     predicted = np.full(len(trials), np.nan)
     rows, unit_scores, unit_people, unit_rows = [], [], [], []
     for group, found, notes in outcomes:
         for member, person in enumerate(group):
-            scored = (answered[person.rows] & person.real).reshape(len(person.rows), -1).any(axis=1)
+            scored = person.units(answered if counted is None else counted)
             scores = np.full(scored.sum(), np.nan)
             if found is not None:
                 scores = found.log_likelihood[member, : len(scored)][scored]
@@ -59,7 +64,9 @@ def fit_result(
     )
     groups = {
         "estimates": estimates,
-        "posterior": _posterior(parameters, estimates["estimate"]),
+        "posterior": posterior_group(
+            parameters, estimates["estimate"].expand_dims(chain=[0], draw=[0])
+        ),
         "log_likelihood": log_likelihood.assign_coords(chain=[0], draw=[0]),
         "observed_data": from_frame(trials[[response]], "row"),
         "constant_data": from_frame(trials.drop(columns=response), "row"),
@@ -79,7 +86,21 @@ def fit_result(
         int((outcome.estimate.flags != FIXED).sum()) for outcome in outcomes if outcome.estimate
     )
     notes_text = json.dumps(experiment.notes + notes)
-    return new_result("fit", groups, n_parameters=n_parameters, notes=notes_text, **attrs)
+    return new_result(
+        "fit",
+        groups,
+        n_parameters=n_parameters,
+        notes=notes_text,
+        roles=json.dumps(experiment.roles),
+        rows_left_out=json.dumps(experiment.sheet.left_out),
+        levels=json.dumps(
+            {
+                c.name: [w[0] for w in c.levels]
+                for c in (*schema.columns, schema.response)
+                if c.levels
+            }
+        ),
+    )
 
 
 def _who(people: list[str], everyone: int) -> str:
@@ -101,19 +122,27 @@ def _summary(found: Estimate | None, scores: np.ndarray, notes: list[str], size:
     }
 
 
-def _posterior(parameters: Parameters, estimate: xr.DataArray) -> xr.Dataset:
-    """The estimates as a posterior of one draw, with a variable for each parameter."""
+def posterior_group(parameters: Parameters, draws: xr.DataArray) -> xr.Dataset:
+    """Draws (chain, draw, participant, parameter), with a variable for each parameter."""
     variables = {}
     for name in dict.fromkeys(parameters.layout.owners):
-        entries = estimate.isel(parameter=parameters.entries(name))
+        entries = draws.isel(parameter=parameters.entries(name))
         if name in parameters.levels:
-            column = parameters.model.varies_by[name]
+            levels = parameters.levels[name]
+            column = "_".join(levels.table)
+            column += "_level" * (column in (*parameters.layout.owners, *draws.dims))
             variables[name] = entries.rename(parameter=column).assign_coords(
-                {column: parameters.levels[name]}
+                {column: levels.labels}
             )
         else:
             variables[name] = entries.squeeze("parameter", drop=True)
-    return xr.Dataset(variables).expand_dims(chain=[0], draw=[0])
+    return xr.Dataset(variables)
+
+
+def replicates_group(model: Model, responses: np.ndarray) -> xr.Dataset:
+    """Simulated responses (chain, draw, row) as `posterior_predictive`."""
+    coords = {"chain": np.arange(responses.shape[0]), "draw": np.arange(responses.shape[1])}
+    return xr.Dataset({model.schema.response.name: (("chain", "draw", "row"), responses)}, coords)
 
 
 def saved_tables(

@@ -83,7 +83,11 @@ def _zoom(
 def _profile(model: ProfiledModel, objective: Objective, given: np.ndarray) -> Scored:
     """`given` with its NaNs at their likeliest values, and minus the loss there."""
     names = objective.layout.owners
-    filled, heights = model.profile(dict(zip(names, given.T, strict=True)), objective.trials)
+    trials = objective.trials
+    trials = replace(trials, rows=trials.rows | {"answered": trials.scored})
+    filled, heights = model.profile(dict(zip(names, given.T, strict=True)), trials)
+    bounds = zip(names, objective.box.lower, objective.box.upper, strict=True)
+    filled = {name: np.clip(filled[name], low, high) for name, low, high in bounds}
     points = np.column_stack([filled[name] for name in names])
     if objective.prior_weight > 0:
         priors = np.asarray(_log_priors(objective, points))

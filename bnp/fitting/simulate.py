@@ -13,12 +13,13 @@ import pandas as pd
 
 from bnp import registry
 from bnp.errors import InputError, NumericalError
-from bnp.fitting.likelihood import score
+from bnp.fitting.likelihood import respond, score
 from bnp.fitting.model import Model
 from bnp.fitting.parameters import Layout, Parameters
-from bnp.fitting.people import People, Person, Trials, over_people
+from bnp.fitting.people import People, Person, Trials
+from bnp.fitting.plan import Plan, listed
 from bnp.io.sheet import Source
-from bnp.io.tables import read_experiment, spell_choices, write_tables
+from bnp.io.tables import Experiment, read_experiment, spell_choices, write_tables
 from bnp.runtime import double_precision, map_on_cores, seed_for
 from bnp.settings import configure
 
@@ -57,6 +58,10 @@ def simulate(
     settings: Mapping[str, Any] | None = None,
     fix: Mapping[str, float] | None = None,
     free: Iterable[str] = (),
+    vary: Mapping[str, Any] | None = None,
+    priors: Mapping[str, Any] | None = None,
+    where: Mapping[str, Any] | None = None,
+    keep: Iterable[str] = (),
     parameters: pd.DataFrame | None = None,
     seed: int = 0,
 ) -> Simulation:
@@ -67,29 +72,42 @@ def simulate(
         participants, trials: The size of the model's own design, which everyone is given; 10
             and 200 by default.
         design: Your own trial table instead, with its own participants. Responses are ignored.
-        tables, columns, settings: As in `fit`.
+        tables, columns, settings, vary, priors, where, keep: As in `fit`.
         fix: Parameters that everyone shares, with their values.
         free: Parameters to draw although the model holds them by default.
         parameters: Each participant's own values, indexed by participant, in place of draws.
         seed: Picks the design, the parameters and the responses.
     """
     chosen: Model = configure(registry.models, model, settings)
+    plan = Plan.checked([chosen], fix=fix, free=free, vary=vary, priors=priors, seed=seed)
     if design is None:
         if tables:
             raise InputError("Side tables need trials that refer to them. Give --design FILE too.")
         size = (10 if participants is None else participants, 200 if trials is None else trials)
-        design, tables = _default_design(chosen, *size, seed)
+        design, tables = default_design(chosen, *size, seed)
     elif (participants, trials) != (None, None):
         raise InputError(
             "A design has its own participants and trials, so do not give their numbers."
         )
-    experiment = read_experiment(chosen.schema, design, tables, columns, responses=False)
-    people = People(chosen, experiment, seed)
-    vector = Parameters(chosen, people, fix or {}, [free] if isinstance(free, str) else free)
+    extra = [*plan.columns, *listed(keep)]
+    experiment = read_experiment(
+        chosen.schema, design, tables, columns, False, extra=extra, where=where
+    )
+    return simulate_experiment(chosen, experiment, plan, parameters)
+
+
+def simulate_experiment(
+    model: Model, experiment: Experiment, plan: Plan, parameters: pd.DataFrame | None = None
+) -> Simulation:
+    """`simulate`, for a design that has been read."""
+    people = People(model, experiment, plan.seed, plan.varying(experiment, model.schema.unit))
+    vector = Parameters(model, people, plan.fix, plan.free, plan.priors)
     responses, expected = np.empty((2, len(experiment.trials)))
 
     def play(person: Person) -> np.ndarray:
-        drawn = np.asarray(vector.layout.draw(chosen, seed_for(seed, person.name, "truth"), 1))[0]
+        drawn = np.asarray(vector.layout.draw(model, seed_for(plan.seed, person.name, "truth"), 1))[
+            0
+        ]
         held, _ = vector.held([person], drawn)
         values = np.where(np.isnan(held), drawn, held)
         if parameters is not None:
@@ -97,7 +115,7 @@ def simulate(
                 raise InputError(f"parameters has no row for participant {person.name!r}.")
             for name, value in parameters.loc[person.name].dropna().items():
                 values[vector.entries(name)] = vector.checked(name, value)
-        sampled = _sample(chosen, vector.layout, values, people.padded([person]))
+        sampled = _sample(model, vector.layout, values, people.padded([person]))
         for column, padded in zip((responses, expected), sampled, strict=True):
             column[person.rows[person.real]] = person.unpad(np.asarray(padded)[0])
         return values
@@ -105,19 +123,20 @@ def simulate(
     truth = map_on_cores(play, people.everyone, "Simulating", serial=True)
     if not np.isfinite(responses).all():
         raise NumericalError("The model gave responses that are not finite. Check its parameters.")
-    table = experiment.trials.assign(**{chosen.schema.response.name: responses})
+    table = experiment.trials.assign(**{model.schema.response.name: responses})
     names = pd.Index([person.name for person in people.everyone], name="participant")
     return Simulation(
-        spell_choices(table, chosen.schema).reset_index(drop=True),
+        spell_choices(table, model.schema).reset_index(drop=True),
         {name: side.reset_index(drop=True) for name, side in experiment.tables.items()},
         pd.DataFrame(truth, names, vector.labels),
         pd.Series(expected, name="expected"),
     )
 
 
-def _default_design(
+def default_design(
     model: Model, participants: int, trials: int, seed: int
 ) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
+    """The model's own design, for each of some participants, and its side tables."""
     if min(participants, trials) < 1 or participants * trials > MAX_ROWS:
         raise InputError(
             f"{participants} participants of {trials} trials cannot be simulated: both must be "
@@ -135,12 +154,7 @@ def _default_design(
 def _sample(
     model: Model, layout: Layout, values: Any, trials: Trials
 ) -> tuple[jax.Array, jax.Array]:
-    def one(person: Trials, key: jax.Array) -> jax.Array:
-        params = layout.unpack(model, values, person)
-        # Apart from `key`, so that a fit with the same seed does not know the responses' noise.
-        return model.sample(params, person, key, jax.random.fold_in(key, 2**31))
-
-    responses = over_people(one, trials)
+    responses = respond(model, layout, values, trials)
     answers = responses.astype(trials["response"].dtype)
     played = eqx.tree_at(lambda old: old.rows["response"], trials, answers)
     return responses, score(model, layout, values, played)[1]

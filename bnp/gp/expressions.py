@@ -113,7 +113,7 @@ def kernel_class(name: str) -> type[Kernel]:
     for registered in names:
         if plain(registered) == plain(name):
             return registry.kernels.get(registered)
-    for kind in map(registry.kernels.get, names):
+    for kind in registry.kernels.working().values():
         if plain(kind.__name__) == plain(name):
             return kind
     raise unknown("kernel", name, names)

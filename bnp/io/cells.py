@@ -29,7 +29,7 @@ def read_column(
     def refuse(bad: pd.Series, problem: str) -> None:
         if bad.any():
             row = bad.idxmax()
-            raise sheet.error(row, role, problem.format(_as_text(cells[row])))
+            raise sheet.error(row, role, problem.format(as_text(cells[row])))
 
     if not column.may_be_empty:
         empty = values == "" if column.kind == "label" else values.isna()
@@ -47,7 +47,8 @@ def read_column(
     return values
 
 
-def _as_text(cell: object) -> str:
+def as_text(cell: object) -> str:
+    """A cell as the user would write it."""
     # pandas turns whole-number ids into floats as soon as one cell is empty.
     whole = isinstance(cell, float | np.floating) and float(cell).is_integer()
     return f"{cell:.0f}" if whole else str(cell).strip()
@@ -55,7 +56,7 @@ def _as_text(cell: object) -> str:
 
 def _parse(sheet: Sheet, role: str, column: Column, ids: Collection[str] | None) -> pd.Series:
     codes, distinct = pd.factorize(sheet.cells[role])
-    texts = [*map(_as_text, distinct), ""]  # An empty cell has the code -1.
+    texts = [*map(as_text, distinct), ""]  # An empty cell has the code -1.
     parse: Callable[[str], object]
     if column.kind == "label":
         parse = _label_parser(column, ids)

@@ -14,6 +14,7 @@ import pandas as pd
 from bnp.errors import InputError, unknown
 from bnp.io.cells import MISSING, read_column
 from bnp.io.layout import Layout, find_any_layout, looks_like_number
+from bnp.io.rows import TOTALS
 from bnp.io.schema import Column
 from bnp.io.sheet import plain_name
 
@@ -24,7 +25,6 @@ _NAMING = re.compile(
     r"|(participant|subject|subj|sub|ppt|pp|p)_?(id|no|nr|num|number)|participant|subject|subj|ppt"
 )
 _TICKS = {"x", "✓", "✔"}
-_TOTALS = {"total", "totals", "grand total", "sum", "mean", "average"}
 _YES = {"1", "yes", "y", "true", "t", "present"}
 
 
@@ -125,9 +125,9 @@ def _open(source: Any) -> tuple[Layout, np.ndarray]:
 def _sums_up(table: Layout, name: object) -> bool:
     """Whether the last row, and no other, is called a total or a mean."""
     firsts = table.cells.iloc[:, :1].to_numpy().ravel()
-    if str(name).casefold() in _TOTALS:
+    if str(name).casefold() in TOTALS:
         return True
-    called = len(firsts) and str(firsts[-1]).strip(" :").casefold() in _TOTALS
+    called = len(firsts) and str(firsts[-1]).strip(" :").casefold() in TOTALS
     return bool(called and (firsts == firsts[-1]).sum() == 1)
 
 

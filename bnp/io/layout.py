@@ -11,7 +11,8 @@ import pandas as pd
 from bnp.errors import InputError
 from bnp.io.cells import MISSING
 from bnp.io.dates import DATE
-from bnp.io.sheet import SEPARATORS, Sheet, TextFile, plain_name
+from bnp.io.grids import Grid, only_grid, open_grids
+from bnp.io.sheet import SEPARATORS, Sheet, plain_name
 
 _NUMBER = re.compile(
     r"[-+−]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?|\d\d?:[\d:.]+", re.IGNORECASE
@@ -67,13 +68,13 @@ class Layout(NamedTuple):
 
 def find_layout(path: Path, separators: str) -> Layout:
     """Data starts at the first row of values; a header is the nearest row of words above it."""
-    file = TextFile(path)
+    file = only_grid(open_grids(path))
     return _layout_of_values(file, _separator(file, separators))
 
 
 def find_any_layout(path: Path) -> Layout:
     """For a table that may hold only words, or whose header may count its columns."""
-    file = TextFile(path)
+    file = only_grid(open_grids(path))
     for separator in (_separator(file, SEPARATORS), *";\t|,"):
         rows = file.rows(separator, _SURVEYED)
         width = Counter(len(row) for row in reversed(rows) if any(row)).most_common(1)
@@ -99,7 +100,7 @@ def looks_like_number(cell: str) -> bool:
     return (_is_value(cell) and not DATE.fullmatch(cell.strip())) or bool(_DECIMAL.fullmatch(cell))
 
 
-def _layout_of_values(file: TextFile, separator: str) -> Layout:
+def _layout_of_values(file: Grid, separator: str) -> Layout:
     path, rows = file.path, file.rows(separator)
     surveyed = rows[:_SURVEYED] + rows[_SURVEYED :: len(rows) // _SURVEYED + 1]
     filled = [row for row in surveyed if any(map(_is_value, row))]
@@ -166,7 +167,7 @@ def _is_value(cell: str) -> bool:
     return _is_plain_value(cell) or bool(_DRESSED_NUMBER.fullmatch(cell.strip()))
 
 
-def _separator(file: TextFile, separators: str) -> str:
+def _separator(file: Grid, separators: str) -> str:
     """One that no number holds, if it parts the rows; else that which leaves most in values."""
     shares = {}
     for separator in separators:

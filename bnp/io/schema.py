@@ -79,6 +79,9 @@ class Schema:
         order: The optional columns that give the order of trials, outermost first.
         sequential: Whether the order matters. Rows are then sorted and duplicates refused.
         stray: A pattern for headers that the model would be wrong to ignore, and the mend.
+        left_out: What cross-validation leaves out: a column, such as the round; `next`, to predict
+            later trials from earlier ones; or `k-fold`. By default a sequential model leaves out
+            blocks if it has them and otherwise predicts the next trials, and any other is k-fold.
     """
 
     columns: tuple[Column, ...]
@@ -88,6 +91,7 @@ class Schema:
     order: tuple[str, ...] = ("session", "block", "trial")
     sequential: bool = False
     stray: tuple[str, str] | None = None
+    left_out: str | None = None
 
 
 PARTICIPANT = Column("participant", "who responded", "label")

@@ -1,19 +1,18 @@
 """Find the wanted columns in a file or DataFrame, keeping the place of every cell."""
 
-import csv
-import io
 import os
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from itertools import combinations, islice
+from dataclasses import dataclass, field, replace
+from itertools import combinations
 from pathlib import Path
 from typing import TypeAlias
 
 import pandas as pd
-from charset_normalizer import from_bytes
 
 from bnp.errors import InputError
+from bnp.io.grids import PARQUET, Grid, only_grid, open_grids, read_parquet
 from bnp.io.schema import Column
 
 Source: TypeAlias = pd.DataFrame | str | os.PathLike[str]
@@ -24,16 +23,44 @@ _HEADER_WITHIN = 50
 
 @dataclass(frozen=True)
 class Sheet:
-    """Cells whose columns are named by role and whose index is the row that the user sees."""
+    """Cells whose columns are named by role and whose index is the row that the user sees.
+
+    Attributes:
+        unread: The other columns, under their own headers.
+        left_out: How many rows are not here, by reason.
+        origins: For a folder, the file and row of each entry of the index.
+    """
 
     cells: pd.DataFrame
     source: str
     headers: Mapping[str, str]
-    unread: frozenset[str] = frozenset()
+    unread: pd.DataFrame = field(default_factory=pd.DataFrame)
+    left_out: Counter[str] = field(default_factory=Counter)
+    origins: pd.MultiIndex | None = None
 
     def error(self, row: object, role: str, problem: str) -> InputError:
         """The error for one cell."""
-        return InputError(f"{self.source}, row {row}, column {self.headers[role]!r}: {problem}")
+        source, row = (self.source, row) if self.origins is None else self.origins[row]
+        return InputError(f"{source}, row {row}, column {self.headers[role]!r}: {problem}")
+
+    def without(self, rows: pd.Series, reason: str) -> "Sheet":
+        """Without the rows where `rows` is true, which are counted."""
+        counted = self.left_out + Counter({reason: int(rows.sum())})
+        return replace(self, cells=self.cells[~rows], unread=self.unread[~rows], left_out=counted)
+
+    def including(self, name: str) -> tuple["Sheet", str]:
+        """With the column that has this role or header among the `cells`, and its role there."""
+        for role, header in self.headers.items():
+            if plain_name(name) in (plain_name(role), plain_name(header)):
+                return self, role
+        found = _find_columns(list(self.unread), [Column(name)], {}).get(name, [])
+        if len(found) != 1:
+            present = ", ".join(filter(None, [*self.headers.values(), *self.unread]))[:400]
+            problem = "more than one column" if found else "no column"
+            raise InputError(f"{self.source}: {problem} {name!r}. The columns are: {present}.")
+        role, cells = name.replace("/", "_"), self.unread.iloc[:, found[0]]
+        headers = {**self.headers, role: str(cells.name)}
+        return replace(self, cells=self.cells.assign(**{role: cells}), headers=headers), role
 
 
 def open_sheet(
@@ -41,14 +68,17 @@ def open_sheet(
 ) -> Sheet:
     """The `columns` of a table, without its empty rows.
 
-    A file's rows count from 1 at its first line; a DataFrame's from 0, as `iloc` does.
+    A file's rows count from 1 at its first line; a DataFrame's and Parquet's from 0.
     """
+    place = f"The {name} table"
+    if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() in PARQUET:
+        place, source = str(source), read_parquet(Path(source))
     if isinstance(source, pd.DataFrame):
-        place, header_place = f"The {name} table", f"The {name} table"
-        frame = source.reset_index(drop=True).dropna(how="all")
+        frame, header_place = source.reset_index(drop=True).dropna(how="all"), place
+        left_out = +Counter(empty=len(source) - len(frame))
     elif isinstance(source, str | os.PathLike):
-        place = str(source)
-        frame, header_row = _read_file(Path(source), columns, renamed)
+        grid, frame, header_row = _read_file(Path(source), columns, renamed)
+        place, left_out = str(grid.path), grid.left_out
         header_place = f"{place}, row {header_row}"
     else:
         raise InputError(f"The {name} table must be a DataFrame or a path, not {type(source)}.")
@@ -66,8 +96,8 @@ def open_sheet(
         raise InputError(f"{header_place}: the header has no rows of data below it.")
     cells = frame.iloc[:, [found[0] for found in positions.values()]]
     read = {role: headers[found[0]] for role, found in positions.items()}
-    unread = frozenset(headers) - set(read.values())
-    return Sheet(cells.set_axis(list(positions), axis=1), place, read, unread)
+    unread = frame.set_axis(headers, axis=1).drop(columns=list(read.values()))
+    return Sheet(cells.set_axis(list(positions), axis=1), place, read, unread, left_out)
 
 
 def plain_name(header: str) -> str:
@@ -127,64 +157,19 @@ def _check_columns(
 
 def _read_file(
     path: Path, columns: Sequence[Column], renamed: Mapping[str, str]
-) -> tuple[pd.DataFrame, int]:
+) -> tuple[Grid, pd.DataFrame, int]:
     """The text cells below the header, and the header's row."""
-    file = TextFile(path)
     # The header is the row, under any separator, that names most of the wanted columns.
-    *_, separator, header_row = max(
-        (len(_find_columns(row, columns, renamed)), -rank, len(row), -number, separator, number)
-        for rank, separator in enumerate(SEPARATORS)
-        for number, row in enumerate(file.rows(separator, _HEADER_WITHIN), start=1)
-    )
-    header = file.rows(separator, header_row)[-1]
-    return file.body(separator, header, header_row), header_row
-
-
-class TextFile:
-    """A table's text, before its separator and header are known."""
-
-    def __init__(self, path: Path) -> None:
-        try:
-            readings = from_bytes(
-                path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1
-            )
-        except OSError as error:
-            raise InputError(f"{path}: {error.strerror}.") from None
-        # Text that is valid UTF-8 is that, however odd its characters look.
-        as_utf8 = (reading for reading in readings if "utf_8" in reading.could_be_from_charset)
-        decoded = next(as_utf8, readings.best())
-        self.path, self._text = path, str(decoded)
-        if decoded is None or "\0" in self._text:
-            raise InputError(f"{path} is not a text table. Save it as CSV, in UTF-8.")
-        if not self._text.strip():
-            raise InputError(
-                f"{path}, row 1: the file is empty. It needs a header and rows of data."
-            )
-
-    def rows(self, separator: str, most: int | None = None) -> list[list[str]]:
-        """The first `most` rows however they are quoted, or else all rows, strictly."""
-        lines = io.StringIO(self._text, newline="")
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=most is None)
-        try:
-            return list(islice(reader, most))
-        except csv.Error as error:
-            raise InputError(
-                f"{self.path} cannot be read as a table: {error}. Check its quotes."
-            ) from None
-
-    def body(self, separator: str, header: list[str], above: int) -> pd.DataFrame:
-        """The cells below the first `above` rows, by row number, without empty rows."""
-        kept, rows = {}, self.rows(separator)
-        named = max((i + 1 for i, name in enumerate(header) if name.strip()), default=0)
-        written = rows[above - 1 : above] == [header]
-        for number, row in enumerate(rows[above:], start=above + 1):
-            if not "".join(row).strip() or (written and row == header):
-                continue
-            if len(row) < named or "".join(row[len(header) :]).strip():
-                usual = f"the header in row {above} has" if written else "other rows have"
-                raise InputError(
-                    f"{self.path}, row {number}: {len(row)} cells, where {usual} "
-                    f"{len(header)}. Look for a stray or missing {separator!r} or quote."
-                )
-            kept[number] = row[:named]
-        return pd.DataFrame(list(kept.values()), list(kept), header[:named], dtype=object)
+    headers = {
+        grid: max(
+            (len(_find_columns(row, columns, renamed)), -rank, len(row), -number, separator, number)
+            for rank, separator in enumerate(SEPARATORS)
+            for number, row in enumerate(grid.rows(separator, _HEADER_WITHIN), start=1)
+        )
+        for grid in open_grids(path)
+    }
+    most = max(found[0] for found in headers.values())
+    grid = only_grid([grid for grid, found in headers.items() if found[0] == most])
+    *_, separator, header_row = headers[grid]
+    header = grid.rows(separator, header_row)[-1]
+    return grid, grid.body(separator, header, header_row), header_row

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -13,18 +13,24 @@ from bnp import data, registry
 from bnp.errors import InputError, unknown
 from bnp.io.cells import read_column
 from bnp.io.files import write_atomically
+from bnp.io.folders import open_folder
+from bnp.io.rows import only_trials, recoded
 from bnp.io.schema import PARTICIPANT, Column, Schema, Table
 from bnp.io.sheet import Sheet, Source, open_sheet
 
 
 @dataclass(frozen=True)
 class Experiment:
-    """Checked tables. The index of `trials` is each row's place in the user's table."""
+    """Checked tables. The index of `trials` is each row's place in the user's table.
+
+    `roles` gives the column of `trials` for each extra column, as the user named it.
+    """
 
     trials: pd.DataFrame
     tables: dict[str, pd.DataFrame]
     sheet: Sheet
     notes: list[str] = field(default_factory=list)
+    roles: dict[str, str] = field(default_factory=dict)
 
 
 class CellError(InputError):
@@ -47,15 +53,22 @@ def read_experiment(
     tables: Mapping[str, Source] | None = None,
     columns: Mapping[str, str] | None = None,
     responses: bool = True,
+    *,
+    extra: Iterable[str] = (),
+    where: Mapping[str, object] | None = None,
+    recode: Mapping[object, object] | None = None,
 ) -> Experiment:
     """Read and check every table that `schema` declares.
 
     Args:
-        trials: A DataFrame, a path, or the name of a published data set.
+        trials: A DataFrame, a file, a folder of files, or the name of a published data set.
         tables: Side tables by name. One that is not given comes from the data set, or from the
             file that `side_path` names.
         columns: The user's own name for each role.
         responses: False to read a design, whose responses are not needed.
+        extra: More columns to read, as labels, from the trials or the table `participants`.
+        where: For some columns, the values of the rows to keep.
+        recode: What responses stand for, such as `{"f": "same"}`.
     """
     renamed, notes = dict(columns or {}), []
     trial_columns = _trial_columns(schema, responses)
@@ -65,13 +78,24 @@ def read_experiment(
             raise unknown("column role", role, dict.fromkeys(column.name for column in known))
 
     sources = dict(tables or {})
-    for name in sources.keys() - {table.name for table in schema.tables}:
+    for name in sources.keys() - {"participants", *(table.name for table in schema.tables)}:
         notes.append(f"This model does not read the table {name!r}.")
     trials, name, found = _locate(trials, [table.name for table in schema.tables])
     for table_name, source in found.items():
         if table_name not in sources and isinstance(source, Path):
             notes.append(f"The {table_name} table was read from {source.name}.")
-    sheet = open_sheet(trials, name, trial_columns, renamed)
+    if isinstance(trials, str | os.PathLike) and Path(trials).is_dir():
+        taken = [
+            source for source in {**found, **sources}.values() if not hasattr(source, "columns")
+        ]
+        sheet = open_folder(Path(trials), trial_columns, renamed, taken, notes)
+    else:
+        sheet = open_sheet(trials, name, trial_columns, renamed)
+    sheet = only_trials(sheet, schema, where or {})
+    sheet = recoded(sheet, schema.response.name, recode) if recode and responses else sheet
+    if sheet.left_out:
+        counts = ", ".join(f"{count:,} {reason}" for reason, count in sheet.left_out.items())
+        notes.append(f"Rows left out: {counts}.")
     for header in sorted(sheet.unread):
         if schema.stray and re.fullmatch(schema.stray[0], header):
             raise InputError(f"{sheet.source}: column {header!r} {schema.stray[1]}")
@@ -96,13 +120,35 @@ def read_experiment(
             )
     ids = {name: set(frame.iloc[:, 0]) for name, frame in side.items()}
     frame = _read_columns(sheet, trial_columns, ids)
+    if "participants" in sources and "participants" not in side:
+        sheet = _with_participants(sheet, frame["participant"], sources["participants"], renamed)
+    roles = {}
+    for wanted in extra:
+        sheet, role = sheet.including(wanted)
+        if role not in frame:
+            frame[role] = read_column(sheet, role, Column(role, kind="label", may_be_empty=True))
+        roles[wanted] = role
     counts = frame["participant"].value_counts()
     if counts.min() == 1 < counts.median():
         lone = counts.idxmin()
         notes.append(f"Participant {lone!r} has only one row. If it is a total or a typo, mend it.")
     if schema.sequential:
         frame = _in_order(frame, schema, sheet)
-    return Experiment(frame, side, sheet, notes)
+    return Experiment(frame, side, sheet, notes, roles)
+
+
+def _with_participants(
+    sheet: Sheet, names: pd.Series, source: Source, renamed: Mapping[str, str]
+) -> Sheet:
+    """With each person's row of a table of participants beside their trials, as unread columns."""
+    people = open_sheet(source, "participants", [PARTICIPANT], renamed)
+    listed = read_column(people, "participant", PARTICIPANT)
+    if listed.duplicated().any():
+        raise people.error(listed.duplicated().idxmax(), "participant", "this one has two rows.")
+    if not (known := names.isin(listed)).all():
+        raise sheet.error(known.idxmin(), "participant", f"this one is not in {people.source}.")
+    own = people.unread.set_axis(listed).loc[names].set_axis(names.index)
+    return replace(sheet, unread=pd.concat([sheet.unread, own], axis=1))
 
 
 def read_table(
@@ -132,10 +178,13 @@ def _locate(trials: Source, side_names: Sequence[str]) -> tuple[Source, str, Map
     if not path.is_file() and str(trials) in registry.datasets.names():
         published = data.get(str(trials))
         return published["trials"], str(trials), published
-    if not path.exists():
+    if not path.exists() and not Path(str(path).rpartition("#")[0]).is_file():
         names = ", ".join(registry.datasets.names())
         raise InputError(f"{path}: no such file, and not a data set ({names}).")
-    beside = {name: side_path(path, name) for name in side_names}
+    beside = {
+        name: path / f"{name}.csv" if path.is_dir() else side_path(path, name)
+        for name in side_names
+    }
     return trials, "trials", {name: side for name, side in beside.items() if side.is_file()}
 
 

@@ -8,20 +8,19 @@ from matplotlib.collections import EllipseCollection
 from matplotlib.figure import Figure
 
 from bnp.animation import Animation, moving_dots
-from bnp.style import BLUE, GREY, INK, ORANGE, new_mosaic
+from bnp.style import GREY, INK, PALETTE, new_mosaic
 from perception.motion.scene import on_circle, relative_intervals
 
 if TYPE_CHECKING:
     from perception.motion.result import Motion
 
-_COLOURS = (ORANGE, BLUE, "#2e8b57", "#b5368b", "#7a5fd0", "#17a2b8", "#a3872a", "#c23b3b")
 _MOST_NAMED, _MOST_ARROWS, _MOST_TRACED = 24, 40, 12
 _TEXT: dict[str, Any] = {"parse_math": False, "fontsize": 8}
 
 
 def node_colour(node: int) -> str:
     """The root is black."""
-    return _COLOURS[(node - 1) % len(_COLOURS)] if node > 0 else INK
+    return PALETTE[(node - 1) % len(PALETTE)] if node > 0 else INK
 
 
 def dot_colours(found: "Motion") -> list[str]:

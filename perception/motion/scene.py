@@ -115,8 +115,8 @@ def read_scene(
     if jump is not None and (jumps := _jumps(velocities, jump)).any():
         velocities[jumps] = np.nan
         notes.append(
-            f"Lone steps of over {jump:g} times the usual length ({jumps.sum():,} in all) were taken "
-            "as a dot vanishing and reappearing. To count them as motion, set jump=none."
+            f"Lone steps of over {jump:g} times the usual length ({jumps.sum():,} in all) were "
+            "taken as a dot vanishing and reappearing. To count them as motion, set jump=none."
         )
     if not np.nanmax(np.abs(velocities)) > 0:
         raise InputError(f"{source}: no dot moves.")

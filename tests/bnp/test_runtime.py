@@ -20,6 +20,8 @@ def test_worker_threads_compute_in_float64_and_keep_the_order():
 
 def test_factorisations_are_noticed_however_deep_they_lie():
     x = np.ones((2, 3, 1))
-    assert calls_lapack(jax.jit(lambda y: gp.GP(gp.RBF(), x, 1.0).log_prob(y)), np.ones(3))
-    assert calls_lapack(jnp.linalg.inv, np.eye(2))
-    assert not calls_lapack(lambda y: jnp.tril(y @ y), np.eye(2))
+    assert calls_lapack(
+        jax.make_jaxpr(jax.jit(lambda y: gp.GP(gp.RBF(), x, 1.0).log_prob(y)))(np.ones(3))
+    )
+    assert calls_lapack(jax.make_jaxpr(jnp.linalg.inv)(np.eye(2)))
+    assert not calls_lapack(jax.make_jaxpr(lambda y: jnp.tril(y @ y))(np.eye(2)))

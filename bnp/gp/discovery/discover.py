@@ -134,8 +134,8 @@ def _configured(settings: Mapping[str, Any]) -> tuple[CurveSettings, list[Kernel
     """The settings as they are recorded, the base kernels, and the structure if one is given."""
     bases, structure = settings.get("bases"), settings.get("structure")
     if bases is None:
-        names = registry.kernels.names()
-        plugins = [n for n in names if not registry.kernels.get(n).__module__.startswith("bnp.")]
+        kinds = registry.kernels.working()
+        plugins = [name for name, kind in kinds.items() if not kind.__module__.startswith("bnp.")]
         bases = [*DEFAULT_BASES, *plugins]
     bases = bases.split(",") if isinstance(bases, str) else bases
     kernels = [

@@ -1,0 +1,165 @@
+"""`bnp discover`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import bnp
+from bnp.errors import InputError
+from experiments.cli.common import (
+    PLAIN,
+    Columns,
+    Json,
+    Plugins,
+    Seed,
+    Settings,
+    check_out,
+    emit,
+    pairs,
+    repeated,
+    start_computing,
+)
+
+app = typer.Typer(help="Find the structure in your own table.", **PLAIN)
+
+TableFile = Annotated[
+    Path, typer.Argument(metavar="FILE", help="A table, with or without a header.")
+]
+FoundOut = Annotated[
+    Path | None, typer.Option(help="A folder for all, or a .nc, .csv, .png or .html file.")
+]
+Types = Annotated[
+    list[str] | None,
+    repeated("--type", "COL=TYPE", "real, binary, categorical, count, name or ignore."),
+]
+
+
+@app.command()
+def curve(
+    file: TableFile,
+    x: Annotated[list[str] | None, repeated("--x", "COL", "An input, by name or position.")] = None,
+    y: Annotated[str | None, typer.Option("--y", metavar="COL", help="The output.")] = None,
+    at: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Forecast at this table's x.")
+    ] = None,
+    out: FoundOut = None,
+    day_first: Annotated[
+        bool | None, typer.Option("--day-first/--month-first", help="How to read 01/02/2024.")
+    ] = None,
+    columns: Columns = None,
+    settings: Settings = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+    plugins: Plugins = None,
+) -> None:
+    """Find a curve's trends, cycles and changes, describe them, and forecast."""
+    start_computing()
+    from bnp.errors import unknown
+    from bnp.io.curves import read_curve
+    from bnp.summary import forecast_data
+
+    roles, chosen = pairs("--column", columns), pairs("--set", settings)
+    for role in roles.keys() - {"x", "y"}:
+        raise unknown("column role", role, ["x", "y"])
+    if chosen.keys() & {"x", "y", "seed"}:
+        raise InputError("x, y and seed are not settings. Say --x, --y or --seed.")
+    if out:
+        from experiments.report import found_paths, write_found
+
+        for path in found_paths("curve", out):
+            check_out(path, str(file), [f"at={at}"] if at else None)
+    table = read_curve(file, x or roles.get("x"), y or roles.get("y"), at, day_first)
+    found = bnp.gp.discover(table.x, table.y, seed=seed, **chosen)
+    data, text = found.as_data(), found.describe()
+    if at or out or as_json:
+        forecast = found.predict(table.at if at or found.approximation else table.x)
+        data |= forecast_data(forecast)
+    if at:
+        rows = forecast.to_dataframe()[[*forecast.coords, "mean", "sd", "lower", "upper"]]
+        text += "\n\n" + rows.to_string(index=False)
+    emit(as_json, data, text)
+    if out:
+        write_found(
+            found.to_tree(forecast), forecast.to_dataframe()[[*forecast.coords, *forecast]], out
+        )
+
+
+@app.command()
+def clusters(
+    file: TableFile,
+    types: Types = None,
+    out: FoundOut = None,
+    settings: Settings = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+    plugins: Plugins = None,
+) -> None:
+    """Group a table's rows, and infer how many groups there are."""
+    start_computing()
+    given = {"types": pairs("--type", types)}
+    _discover("clusters", bnp.partitions.discover, file, given, out, settings, seed, as_json)
+
+
+@app.command()
+def features(
+    file: TableFile,
+    types: Types = None,
+    out: FoundOut = None,
+    settings: Settings = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+    plugins: Plugins = None,
+) -> None:
+    """Find the features that a table's rows are made of, and infer how many there are."""
+    start_computing()
+    given = {"types": pairs("--type", types)}
+    _discover("features", bnp.features.discover, file, given, out, settings, seed, as_json)
+
+
+@app.command()
+def motion(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Columns frame, dot, x and y.")],
+    columns: Columns = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(help="A folder for all, or a .nc, .csv, .png, .gif or .html file."),
+    ] = None,
+    settings: Settings = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+    plugins: Plugins = None,
+) -> None:
+    """Parse moving dots into a tree of motions, and split each dot's motion among its nodes."""
+    start_computing()
+    from perception.motion import discover
+
+    given = {"columns": pairs("--column", columns)}
+    _discover("motion", discover, file, given, out, settings, seed, as_json)
+
+
+def _discover(
+    kind: str,
+    discover: Callable[..., Any],
+    file: Path,
+    given: dict[str, Any],
+    out: Path | None,
+    settings: list[str] | None,
+    seed: int,
+    as_json: bool,
+) -> None:
+    chosen = pairs("--set", settings)
+    for name in chosen.keys() & {"table", "trajectories", "seed", *given}:
+        raise InputError(
+            f"{name} is not a setting. It has its own place in the command: see --help."
+        )
+    if out:
+        from experiments.report import found_paths, write_found
+
+        for path in found_paths(kind, out):
+            check_out(path, str(file), None)
+    found = discover(file, seed=seed, **given, **chosen)
+    emit(as_json, found.as_data(), found.describe())
+    if out:
+        write_found(found.to_tree(), found.table(), out)
