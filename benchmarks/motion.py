@@ -7,14 +7,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from numpyro.diagnostics import effective_sample_size
-from threadpoolctl import threadpool_limits
 
 import bnp
 from benchmarks.measure import COMMAND, SEED, header, process, row, timed
 from bnp.runtime import map_on_cores
 from perception.motion import analyse, discover
 from perception.motion.chain import run_chain
-from perception.motion.target import target_of
+from perception.motion.target import moves_a_sweep, target_of
 from tests.motion_displays import covariance, display, drawn_paths, numbered, prior_weight, shared
 
 
@@ -57,29 +56,46 @@ def textbook_gibbs(
 
 
 @bnp.double_precision()
-def _sampling_rates(noise: float) -> list[float]:
+def _sampling_rates(noise: float) -> np.ndarray:
+    """For NumPy, and ours on one core and on all: ESS a second within chains, and across them."""
     rng = np.random.default_rng(SEED)
     paths = drawn_paths(rng, [3] * 12)
     positions = display(rng, paths, 20, (1.0, 10.0, noise))
-    with threadpool_limits(1):
-        seconds, plain = timed(partial(textbook_gibbs, positions, paths, noise, 1500, rng))
-    rates = [effective_sample_size(plain[None]) / seconds]
+    starts = [paths, *((tuple(range(depth)),) * 12 for depth in (1, 2, 3))]
     target = target_of(analyse(positions, constants="published", noise=noise))
-    chain = partial(run_chain, target, 3, shared(paths))
-    chain(1, 12, rng)
-    for cores in (1, 2):
-        job = partial(map_on_cores, partial(chain, 8000, 12), rng.spawn(cores), "", warm=True)
-        seconds, chains = timed(job)
-        rates.append(sum(effective_sample_size(scores[None]) for _, scores in chains) / seconds)
-    return rates
+
+    def ours(task: tuple, sweeps: int = 5000) -> np.ndarray:
+        return run_chain(target, 3, shared(task[0]), sweeps, moves_a_sweep(target), task[1])[1]
+
+    def theirs(task: tuple) -> np.ndarray:
+        return textbook_gibbs(positions, task[0], noise, 500, task[1])
+
+    ours((paths, rng), 1)
+    rates = []
+    for sampler, serial in ((theirs, True), (ours, True), (ours, False)):
+        tasks = list(zip(starts, rng.spawn(4), strict=True))
+        seconds, chains = timed(partial(map_on_cores, sampler, tasks, "", serial, warm=True))
+        kept = np.array(chains)[:, 50:]
+        within = sum(effective_sample_size(chain[None]) for chain in kept)
+        rates.append(np.array([within, effective_sample_size(kept)]) / seconds)
+    return np.array(rates)
 
 
 def motion_sampler(folder: Path) -> None:
     """Effective samples of the log joint a second, at 12 dots and 20 frames."""
-    header("Noise variance", "NumPy", "Ours, one core", "Ratio", "Ours, two cores", "Ratio")
+    header("Noise variance", "ESS", "NumPy", "Ours, one core", "Ratio", "Ours, two cores", "Ratio")
     for noise in (1.0, 3.0, 10.0):
-        theirs, one, two = _sampling_rates(noise)
-        row(noise, theirs, round(one), one / theirs, round(two), two / theirs)
+        rates = _sampling_rates(noise).T
+        for kind, (theirs, one, two) in zip(("within", "across"), rates, strict=True):
+            row(
+                noise,
+                kind,
+                theirs,
+                round(one),
+                round(one / theirs),
+                round(two),
+                round(two / theirs),
+            )
 
 
 def motion_recovery(folder: Path) -> None:

@@ -84,7 +84,9 @@ class Workers(ExitStack):
             serial = serial or self.serial
             # A few long parts, such as chains, should not wait for the first to end.
             few = len(pending) <= 8
-            map_on_cores(lambda n: keep(n, _guarded(task, items[n])), pending, description, serial, few)
+            map_on_cores(
+                lambda n: keep(n, _guarded(task, items[n])), pending, description, serial, few
+            )
         else:
             arrivals = self._on_cluster(task, {n: items[n] for n in pending}, serial)
             for number, result in with_progress(arrivals, description, len(pending)):

@@ -10,7 +10,7 @@ from bnp.runtime import map_on_cores
 from perception.motion.analysis import VectorAnalysis, checked
 from perception.motion.chain import Target, run_chain
 from perception.motion.search import TIE, search
-from perception.motion.target import sweep_cost, target_of, with_modes
+from perception.motion.target import moves_a_sweep, sweep_cost, target_of, with_modes
 
 _WITHIN_REACH = 8.0
 _MOST_DISAGREEMENT = 0.2
@@ -79,7 +79,7 @@ def _chains(
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
     def run(task: tuple[np.ndarray, np.random.Generator]) -> list[np.ndarray]:
-        sweeps, moves = (draws + draws // 5) * thinning, int(np.clip(len(task[0]), 12, 60))
+        sweeps, moves = (draws + draws // 5) * thinning, moves_a_sweep(target)
         drawn = run_chain(target, depth, task[0], sweeps, moves, task[1])
         return [part[thinning - 1 :: thinning][-draws:].copy() for part in drawn]
 

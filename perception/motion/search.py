@@ -36,12 +36,14 @@ def search(analysis: VectorAnalysis, target: Target, stream: int = 0) -> Search:
     seen = (target.frames.who >= 0).sum() / dots
     fewer = max(_FEW_FRAMES, int(seen * _AFFORDABLE / cost))
     rough = target_of(analysis, fewer) if 1.5 * fewer < seen else target
+    # Delegates must be seen together, and are needless if the annealing has frames enough.
+    regroup = fewer < 5 * _FEW_FRAMES and seen > len(analysis.scene.frames) / 2
 
     def run(task: tuple[int, np.random.Generator]) -> tuple[np.ndarray, float, int]:
         level, own = task
         trees, scores = _anneal(analysis, rough, seen, level, own)
         if rough is not target or cost > _HEAVY:
-            start = _regrouped(analysis, trees[-1], own)
+            start = _regrouped(analysis, trees[-1], own) if regroup else trees[-1]
             trees, scores = _polish(target, analysis.depth, start, own)
         return trees[checked(scores).argmax()], scores.max(), level
 

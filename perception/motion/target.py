@@ -61,3 +61,9 @@ def _distances(analysis: VectorAnalysis) -> np.ndarray:
 def sweep_cost(target: Target) -> int:
     """About how many entries of the precision one sweep reads."""
     return len(target.distances) * len(target.lives.window) * target.frames.who.shape[1] ** 2
+
+
+def moves_a_sweep(target: Target) -> int:
+    """How many moves of subtrees to try. They matter most where few frames leave depth in doubt."""
+    dots, few_frames = len(target.distances), len(target.frames.who) <= _SCREENED
+    return min(max(dots, 12) // (1 if few_frames else 4), 60)

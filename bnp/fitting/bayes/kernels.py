@@ -93,7 +93,9 @@ def _redrawn(density: Density, point: Point, key: Array) -> Point:
         return (jnp.where(taken[:, None], new, own), jnp.where(taken, new_weight, weight)), None
 
     # The first step changes nothing, and finds the weight of the present point.
-    return Point(point.top, jax.lax.scan(step, (point.own, jnp.full(people, -jnp.inf)), chances)[0][0])
+    return Point(
+        point.top, jax.lax.scan(step, (point.own, jnp.full(people, -jnp.inf)), chances)[0][0]
+    )
 
 
 class _Walk(NamedTuple):
