@@ -80,7 +80,7 @@ class Workers(ExitStack):
                 with suppress(InputError, OSError), write_atomically(paths[number]) as draft:
                     np.savez(draft, allow_pickle=False, **result)
 
-        if self.client is None:
+        if self.client is None or not pending:
             serial = serial or self.serial
             # A few long parts, such as chains, should not wait for the first to end.
             few = len(pending) <= 8
@@ -114,20 +114,23 @@ class Workers(ExitStack):
         from distributed import as_completed
 
         assert self.client is not None
-        # Sent as a task and not scattered, so that it can be made again if its worker dies.
-        packed, name = cloudpickle.dumps((task, registry.registered())), f"bnp-{uuid4().hex}"
-        job = self.client.submit(bytes, packed, key=name)
-        futures = {
-            self.client.submit(_on_worker, job, item, serial, key=f"{name}-{number}"): number
-            for number, item in items.items()
-        }
+        job, name = cloudpickle.dumps((task, registry.registered())), uuid4().hex
+        # Dask deals a large group of tasks out evenly, but keeps a few where their input is. So a
+        # few carry the job. Many share a task that gives it, which is run again if a worker dies.
+        if len(items) > 2 * sum(self.client.nthreads().values()):
+            job = self.client.submit(bytes, job, key=f"job-{name}")
+        keys, count = [(f"part-{name}", number) for number in items], len(items)
+        sent = self.client.map(
+            _on_worker, [job] * count, [*items.values()], [serial] * count, key=keys
+        )
+        futures = dict(zip(sent, items, strict=True))
         try:
             for future in as_completed(futures, loop=self.client.loop):
                 # A part that keeps killing its worker has failed. A lost cluster is an error.
                 failed = future.status == "error"
                 yield futures[future], Failure(future.exception()) if failed else future.result()
         finally:
-            self.client.cancel([job, *futures])
+            self.client.cancel(sent)
 
     def _forget(self, kind: Any, *_: Any) -> None:
         for folder in self._folders if kind is None else ():

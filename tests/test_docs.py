@@ -1,5 +1,6 @@
 """The manual's examples run: Python blocks in order, and then the `bnp` lines of `sh` blocks."""
 
+import os
 import re
 import shlex
 import subprocess
@@ -17,17 +18,23 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_run_and_links_lead_somewhere(page, tmp_path):
-    command = Path(sys.executable).with_name("bnp")
-    lines = [line for block in blocks(page, "sh") for line in block.splitlines()]
-    jobs = [
-        [command, *shlex.split(line, comments=True)[1:]]
-        for line in lines
-        if line.startswith("bnp ")
-    ]
-    if script := "\n".join(blocks(page, "python")):
-        jobs.insert(0, [sys.executable, "-c", script])
-    for job in jobs:
+def test_examples_run_and_links_lead_somewhere(page, tmp_path, published):
+    if page.name == "tutorial.md":
+        published("rouder2008")
+        (tmp_path / "lk2clean.csv").symlink_to(
+            Path(os.environ["BNP_DATA"], "rouder2008_change_detection/lk2clean.csv")
+        )
+    for name, text in re.findall(
+        r'^```python title="(.+?)"\n(.*?)^```', page.read_text("utf-8"), re.S | re.M
+    ):
+        (tmp_path / name).write_text(text, encoding="utf-8")
+    lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
+    commands = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("bnp ")]
+    # In one process, since starting one costs more than most commands. test_cli.py starts them.
+    script = [*blocks(page, "python"), "from experiments.cli import app as _command"]
+    script += [f"assert not _command({words!r}, standalone_mode=False)" for words in commands]
+    if len(script) > 1:
+        job = [sys.executable, "-c", "\n".join(script)]
         done = subprocess.run(job, cwd=tmp_path, capture_output=True, text=True, timeout=600)
         assert done.returncode == 0, done.stderr
     for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):

@@ -8,9 +8,10 @@ from typing import Any
 import equinox as eqx
 import jax
 import numpy as np
+from numpyro import handlers
 
 import bnp
-from bnp.errors import NumericalError
+from bnp.errors import InputError, NumericalError
 from bnp.fitting.estimate import FIXED, NO_BETTER, Estimate, estimate
 from bnp.fitting.likelihood import Objective
 from bnp.fitting.model import Model, ProfiledModel
@@ -57,7 +58,8 @@ class Problem:
         self.groups = [people.everyone] if plan.pool else [[person] for person in people.everyone]
 
         objective = self.objective(self.groups[0], self.parameters.fixed)
-        program = jax.make_jaxpr(lambda u: objective(u))(self.candidates[0])
+        with handlers.substitute(substitute_fn=_refuse_latent):
+            program = jax.make_jaxpr(lambda u: objective(u))(self.candidates[0])
         self.serial = calls_lapack(program)
         self.identity = digest(
             (bnp.__version__, type(model).__qualname__, to_json(model), plan.to_json()),
@@ -140,6 +142,15 @@ def refuse_if_none(results: Sequence[Arrays | Failure]) -> None:
         "No participant could be fitted: the likelihood is zero or NaN at every starting "
         "value. Check the fixed parameters, and whether the model allows these responses."
     )
+
+
+def _refuse_latent(site: dict[str, Any]) -> None:
+    if site["type"] == "sample" and site["value"] is None and site["kwargs"].get("rng_key") is None:
+        raise InputError(
+            f"The model's predict samples the latent site {site['name']!r}, which no method of fit "
+            "can infer. Sum over it, as with bnp.partitions.all_partitions; or average over draws "
+            "from `key`; or write a NumPyro model for bnp.StructureGibbs."
+        )
 
 
 @eqx.filter_jit

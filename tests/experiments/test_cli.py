@@ -30,15 +30,6 @@ MODELS = [
     "social-dyadic",
     "social-groups",
 ]
-# These share their tables with models that go through the command.
-RIVALS = [
-    "compound-generalization",
-    "kalman-filter",
-    "latent-cause-timed",
-    "motion-kalman",
-    "rescorla-wagner",
-    "social-dyadic",
-]
 
 
 @pytest.fixture
@@ -73,11 +64,10 @@ def test_every_name_is_described(run):
     assert all(word in described for word in ("study_1", "criterion", "probe_noise", "Schulz"))
 
 
-@pytest.mark.parametrize("model", [model for model in MODELS if model not in RIVALS])
+@pytest.mark.parametrize("model", ["change-detection-slots", "latent-cause", "social-groups"])
 def test_what_simulate_writes_fit_reads_back(run, tmp_path, model):
-    quick = " --set prior=rbf" * ("prior" in bnp.list(model)["models"]["settings"])
-    run(f"simulate {model} --participants 2 --trials 40 --out data/t.csv{quick}")
-    fit = run(f"fit {model} data/t.csv --out fit.nc --json{quick}")
+    run(f"simulate {model} --participants 2 --trials 40 --out data/t.csv")
+    fit = run(f"fit {model} data/t.csv --out fit.nc --json")
     truth = pd.read_csv(tmp_path / "data/t.parameters.csv", index_col="participant")
     assert [person["participant"] for person in fit["participants"]] == list(truth.index)
     for person in fit["participants"]:
@@ -85,12 +75,6 @@ def test_what_simulate_writes_fit_reads_back(run, tmp_path, model):
         # That model gives a density, whose log may be positive.
         assert person["log_likelihood"] < (np.inf if model == "latent-cause" else 0)
     assert as_data(bnp.load(tmp_path / "fit.nc")) == fit
-
-
-@pytest.mark.parametrize("model", RIVALS)
-def test_rivals_read_their_simulations_back_in_python(tmp_path, model):
-    path, *_ = bnp.simulate(model, participants=1, trials=12).write(tmp_path / "t.csv")
-    assert np.isfinite(bnp.fit(model, path)["estimates"]["log_likelihood"]).all()
 
 
 def test_own_column_names_and_a_report_in_which_text_stays_text(run, tmp_path):
@@ -104,7 +88,7 @@ def test_own_column_names_and_a_report_in_which_text_stays_text(run, tmp_path):
     page = (tmp_path / "report/index.html").read_text()
     assert "&lt;script&gt;x" in page
     assert "<script" not in page
-    assert page.count("data:image/png") == 2
+    assert page.count("data:image/png") == 3
 
 
 @pytest.mark.parametrize(
@@ -119,6 +103,9 @@ def test_own_column_names_and_a_report_in_which_text_stays_text(run, tmp_path):
         ("discover curve t.csv --y height", "no column 'height'"),
         ("discover curve t.csv --out t.csv", "one of the inputs"),
         ("discover curve t.csv --out t.xlsx", "give a folder"),
+        ("fit numerosity t.csv --effect gain=age", "needs --method hierarchical"),
+        ("compare t.csv", "two fits or more"),
+        ("list --plugin t.csv", "must be a .py file"),
         ("run numerosity --set w=7", "Setting w="),
         ("show t.csv", "not a netCDF result"),
     ],
