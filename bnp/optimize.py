@@ -78,6 +78,12 @@ class Box(eqx.Module):
         return jnp.where(interval, jnp.abs(jnp.sin(u)) > 1 - 2e-4, half & (jnp.cosh(u) < 1 + 1e-4))
 
 
+@eqx.filter_jit
+def coordinates_in(box: Box, values: Any) -> Array:
+    """`box.coordinates`, compiled. `values` may have leading axes."""
+    return box.coordinates(values)
+
+
 def minimize(
     loss: Callable[[Vector], Array], start: Vector, tolerance: float = 1e-7, max_steps: int = 300
 ) -> tuple[Vector, Array, Array]:

@@ -62,7 +62,13 @@ def recovery_panels(recovery: xr.DataTree, by: Sequence[str] = ()) -> Panels:
         for ax, (name, own) in zip(axes, groups, strict=True):
             values = own[["true", "estimate"]].to_numpy()
             ax.plot(*[[values.min(), values.max()]] * 2, color=GREY, lw=1)
-            ax.scatter(*values.T, 14, np.where(own["flag"] == "", BLUE, ORANGE), zorder=3)
+            ax.scatter(
+                own["true"],
+                own["estimate"],
+                14,
+                np.where(own["flag"] == "", BLUE, ORANGE),
+                zorder=3,
+            )
             if 0 < 100 * values.min() < values.max():
                 ax.set(xscale="log", yscale="log")
             ax.set_title(name, parse_math=False)
@@ -104,8 +110,10 @@ def _population(fit: xr.DataTree) -> Panel | None:
         axes, draws["term"].values, fit["population"]["kind"].values, strict=True
     ):
         chains = draws.sel(term=term).to_numpy()
-        edges = np.linspace(*np.quantile(chains, [0.002, 0.998]), 25)
-        ax.hist(list(chains), edges, histtype="step", color=[BLUE] * len(chains), alpha=0.6)
+        low, high = np.quantile(chains, [0.002, 0.998])
+        ax.hist(
+            list(chains), 24, (low, high), histtype="step", color=[BLUE] * len(chains), alpha=0.6
+        )
         if kind == "effect":
             ax.axvline(0, color=ORANGE, lw=1)
         ax.set_title(term, parse_math=False, fontsize=9)

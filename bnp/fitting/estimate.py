@@ -13,6 +13,7 @@ from bnp.optimize import minimize
 
 _GAIN_LEFT = 1e-3  # An optimum has converged when no probe gains this much log likelihood.
 _OTHER_BASIN = 0.05  # Starts that end this far apart show that more are needed.
+_WITHIN_REACH = 8.0
 _RESTARTS = 4
 _BATCH = 4
 _SCAN = np.arcsin(np.linspace(-0.98, 0.98, 12))
@@ -157,6 +158,13 @@ def estimate(
     else:
         flags[free] = NOT_CONVERGED
     return Estimate(there.values, errors, flags, converged, there.log_likelihood, there.expected)
+
+
+def local_optima(objective: Objective, starts: np.ndarray) -> np.ndarray:
+    """The values at which descents from `starts` end, but for those far worse than the best."""
+    surface = _Surface(objective, smooth=True)
+    there = surface.probe(np.array([surface.descend(start)[0] for start in starts]))
+    return there.values[there.loss < there.loss.min() + _WITHIN_REACH]
 
 
 def _other_basins(surface: _Surface, point: np.ndarray) -> list[np.ndarray]:

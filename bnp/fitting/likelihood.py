@@ -57,7 +57,7 @@ def respond(model: Model, layout: Layout, values: Vector, trials: Trials, number
 
 
 @eqx.filter_jit
-def replicates(model: Model, layout: Layout, draws: Array, trials: Trials, first: Any = 1) -> Array:
+def replicates(model: Model, layout: Layout, draws: Any, trials: Trials, first: Any = 1) -> Array:
     """Responses for each of some draws of the values, with their own noise from `first` on."""
     numbers = first + jnp.arange(len(draws))
     return jax.lax.map(lambda own: respond(model, layout, own[0], trials, own[1]), (draws, numbers))

@@ -93,7 +93,10 @@ class Model(Configurable):
 
     def sample(self, params: Params, prepared: Prepared, key: Array, draw: Array) -> Array:
         """Simulated responses: `key` is that of `predict`, and `draw` picks the responses."""
-        return self.predict(params, prepared, key).sample(draw)
+        distribution, shape = self.predict(params, prepared, key), prepared["real"].shape
+        batch = shape[: len(shape) - distribution.event_dim]
+        whole = distribution if distribution.batch_shape == batch else distribution.expand(batch)
+        return whole.sample(draw)
 
     def expected(self, distribution: Distribution) -> Array:
         """The point prediction that is set beside each response."""

@@ -52,7 +52,7 @@ class Person:
 
     def unpad(self, padded: np.ndarray, leading: int = 0) -> np.ndarray:
         """One value for each of this person's rows, from the padded shape after `leading` axes."""
-        before = [slice(None)] * leading
+        before: list[Any] = [slice(None)] * leading
         return padded[*before, *map(slice, self.real.shape)][*before, self.real]
 
 

@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
-import equinox as eqx
 import jax
 import numpy as np
 from numpyro import handlers
@@ -21,7 +20,7 @@ from bnp.fitting.plan import Plan
 from bnp.fitting.result import Outcome
 from bnp.fitting.scan import estimate_by_scan
 from bnp.io.tables import Experiment
-from bnp.optimize import Box
+from bnp.optimize import Box, coordinates_in
 from bnp.runtime import calls_lapack, seed_for
 from bnp.settings import to_json
 from bnp.workers import Arrays, Failure, Workers, digest
@@ -51,7 +50,7 @@ class Problem:
         draws = np.asarray(self.layout.draw(model, seed_for(plan.seed), count))
         self.typical = np.median(draws, axis=0)
         self.box = Box(bounds.lower, bounds.upper, draws.std(axis=0))
-        self.candidates = np.asarray(_coordinates(self.box, draws))
+        self.candidates = np.asarray(coordinates_in(self.box, draws))
         jumps = np.isin(self.layout.owners, model.without_gradient)
         self.rough = jumps & np.isnan(self.parameters.fixed)
         self.scanning = self.rough.any() and isinstance(model, ProfiledModel) and not people.levels
@@ -115,7 +114,7 @@ class Problem:
             reason = "Not fitted: the responses are impossible at every starting value"
             return Outcome(group, None, [reason])
         fields: dict[str, Any] = {name: result[name] for name in Estimate.__dataclass_fields__}
-        found = Estimate(**fields | {"values": result["values"].copy()})
+        found = replace(Estimate(**fields), values=result["values"].copy())
         found.values[self.parameters.unseen(group)] = np.nan
         notes = self.parameters.held(group, self.typical)[1]
         return Outcome(group, found, notes + self._doubts(group, found))
@@ -151,8 +150,3 @@ def _refuse_latent(site: dict[str, Any]) -> None:
             "can infer. Sum over it, as with bnp.partitions.all_partitions; or average over draws "
             "from `key`; or write a NumPyro model for bnp.StructureGibbs."
         )
-
-
-@eqx.filter_jit
-def _coordinates(box: Box, values: np.ndarray) -> jax.Array:
-    return jax.vmap(box.coordinates)(values)

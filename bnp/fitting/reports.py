@@ -72,7 +72,7 @@ def fit_data(result: xr.DataTree) -> dict[str, Any]:
     names = table["parameter"].to_numpy().tolist()
     columns = {name: table[name].to_numpy().tolist() for name in ["participant", *table.data_vars]}
     renamed = {"estimate": "parameters", "standard_error": "standard_errors"}
-    people = []
+    people: list[dict[str, Any]] = []
     for row in pd.DataFrame(columns).to_dict("records"):
         flags = {name: flag for name, flag in zip(names, row.pop("flag"), strict=True) if flag}
         own = {

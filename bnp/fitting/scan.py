@@ -12,6 +12,7 @@ from scipy.special import softmax
 from bnp.fitting.estimate import AT_BOUND, NOT_IDENTIFIED, Estimate, estimate
 from bnp.fitting.likelihood import Objective
 from bnp.fitting.model import ProfiledModel
+from bnp.optimize import coordinates_in
 
 _MOST_ZOOMS = 3
 _POINTS_A_PEAK = 128
@@ -47,7 +48,7 @@ def estimate_by_scan(objective: Objective, scanned: np.ndarray) -> Estimate | No
 
     trials = model.knowing(dict(zip(objective.layout.owners, best, strict=True)), objective.trials)
     held = replace(objective, held=np.where(scanned, best, objective.held), trials=trials)
-    found = estimate(held, np.asarray(_start(objective, best))[None], 1, smooth=True)
+    found = estimate(held, np.asarray(coordinates_in(objective.box, best))[None], 1, smooth=True)
     if found is None:
         return None
     spread = np.sqrt(softmax(heights) @ np.nan_to_num(grid - found.values) ** 2)
@@ -104,8 +105,3 @@ def _log_priors(objective: Objective, points: np.ndarray) -> jax.Array:
             objective.model, box.values(box.coordinates(point))
         )
     )(points)
-
-
-@eqx.filter_jit
-def _start(objective: Objective, values: np.ndarray) -> jax.Array:
-    return objective.box.coordinates(values)

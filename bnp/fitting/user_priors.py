@@ -36,8 +36,8 @@ def prior_text(prior: Any) -> str:
     """Checked text for text or a NumPyro distribution, which is what a result can record."""
     name = type(prior).__name__
     if isinstance(prior, Distribution) and name in _FAMILIES and not prior.shape():
-        values = (getattr(prior, argument) for argument in _FAMILIES[name][0].split(", "))
-        prior = f"{name}({', '.join(str(float(value)) for value in values)})"
+        given = (getattr(prior, argument) for argument in _FAMILIES[name][0].split(", "))
+        prior = f"{name}({', '.join(str(float(value)) for value in given)})"
     name, values = _parse(prior if isinstance(prior, str) else f"{name}()")
     return f"{name}({', '.join(f'{value:.12g}' for value in values)})"
 

@@ -72,7 +72,7 @@ def nuts(
 
     steps = jnp.concatenate([jnp.array([warmup]), jnp.full(draws, effort.thinning)])
     state, drawn = jax.lax.scan(draw, state, steps)
-    return Chain(*(part[1:] for part in drawn), state.z)
+    return Chain._make([*(part[1:] for part in drawn), state.z])
 
 
 def _redrawn(density: Density, point: Point, key: Array) -> Point:
@@ -108,7 +108,7 @@ class _Walk(NamedTuple):
 
 @eqx.filter_jit
 def metropolis(
-    density: Density, spread: Array, start: Point, seed: Any, effort: Effort, draws: int
+    density: Density, spread: Any, start: Point, seed: Any, effort: Effort, draws: int
 ) -> Chain:
     """Random walks of all people at once, tuned in the warm-up from the SDs `spread`.
 
@@ -147,7 +147,7 @@ def metropolis(
     first = _Walk(start, density.log_fit(start.own), log_steps, start.own, covariance)
     keys = jax.random.split(jax.random.wrap_key_data(seed, impl="threefry2x32"), warmup + draws)
     walk, drawn = jax.lax.scan(draw, first, (jnp.arange(len(keys)), keys))
-    return Chain(*(part[warmup:] for part in drawn), walk.point)
+    return Chain._make([*(part[warmup:] for part in drawn), walk.point])
 
 
 def _step(
@@ -168,9 +168,9 @@ def _step(
     along = lengths[:, None] * jnp.sum(factor * normals[:people, None, :size], axis=-1)
     chosen = jnp.argmax(moving * jnp.abs(normals[:people, :size]), axis=1)
     leap = (jnp.arange(size) == chosen[:, None]) * 1.5 * normals[:people, -1:]
-    new, entry = Point(old.top, old.own + moving * jnp.where(leaping[:, None], leap, along)), 0
+    new = Point(old.top, old.own + moving * jnp.where(leaping[:, None], leap, along))
+    entry = (chances[-1, 1] * len(old.top)).astype(int)
     if isinstance(density, Hierarchy):
-        entry = (chances[-1, 1] * len(old.top)).astype(int)
         top = old.top.at[entry].add(jnp.exp(walk.log_steps[people + entry]) * normals[-1, 0])
         (mean, sd), (new_mean, new_sd) = density.moments(old.top), density.moments(top)
         new = either(carrying, Point(top, new_mean + new_sd / sd * (old.own - mean)), new)

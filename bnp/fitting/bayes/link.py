@@ -10,7 +10,7 @@ from jaxtyping import Array
 
 from bnp.fitting.model import Model
 from bnp.fitting.parameters import Layout
-from bnp.optimize import Box
+from bnp.optimize import Box, coordinates_in
 from bnp.runtime import seed_for
 
 _PRIOR_DRAWS = 4000
@@ -30,7 +30,7 @@ class Link(Box):
         """From draws of the priors. All entries of one parameter share a link."""
         plain = cls(bounds.lower, bounds.upper, 1.0, 0.0)
         draws = layout.draw(model, seed_for("link"), _PRIOR_DRAWS)
-        low, centre, high = np.quantile(_coordinates(plain, draws), [0.25, 0.5, 0.75], axis=0)
+        low, centre, high = np.quantile(coordinates_in(plain, draws), [0.25, 0.5, 0.75], axis=0)
         first = [layout.owners.index(name) for name in layout.owners]
         return cls(bounds.lower, bounds.upper, (high - low)[first] / 1.349, centre[first])
 
@@ -57,11 +57,6 @@ class Link(Box):
 
 
 @eqx.filter_jit
-def _coordinates(link: Link, values: Array) -> Array:
-    return link.coordinates(values)
-
-
-@eqx.filter_jit
 def _located(link: Link, values: Array) -> tuple[Array, Array]:
     at = link.coordinates(values)
     return at, jnp.exp(-link.log_slope(at))
@@ -78,6 +73,6 @@ def located(link: Link, values: np.ndarray, errors: np.ndarray) -> tuple[np.ndar
 
 
 @eqx.filter_jit
-def linked(link: Link, coordinates: Array) -> Array:
+def linked(link: Link, coordinates: Any) -> Array:
     """`Link.values`, compiled."""
     return link.values(coordinates)

@@ -14,9 +14,12 @@ from bnp.fitting.bayes.population import Population, population_of
 from bnp.fitting.bayes.result import population_summary, posterior_result, summarised
 from bnp.fitting.bayes.sampling import Mapper, Sampler
 from bnp.fitting.bayes.variational import first_guide, fitted_guide, has_settled
+from bnp.fitting.estimate import local_optima
+from bnp.fitting.likelihood import Objective
 from bnp.fitting.people import Person
 from bnp.fitting.problem import Problem, refuse_if_none
 from bnp.io.tables import Experiment
+from bnp.optimize import coordinates_in
 from bnp.runtime import seed_for
 from bnp.workers import Arrays, Failure, Workers
 
@@ -82,17 +85,33 @@ def _posterior(
     )
     guide, centre = first_guide(density, at, spread)
     spread = spread * free if guide.peaks is None else 1 / guide.roots.diagonal(axis1=1, axis2=2)
-    smooth, bounds = not (problem.rough & free).any(), []
+    smooth, bounds = not (problem.rough & free).any(), list[float]()
     variational = smooth and problem.plan.method == "svi"
     if variational or (smooth and guide.peaks is not None):
         rng = np.random.default_rng(seed_for(*identity, "guide"))
         guide, bounds = fitted_guide(density, guide, rng, 5 if variational else 1)
-    sampler = Sampler(density, guide, centre, spread, smooth, *_sizes(problem), identity)
+    others = np.empty((0, len(problem.typical)))
+    if smooth and not variational and guide.peaks is None:
+        others = _other_modes(problem, density, values[0], errors[0])
+    sampler = Sampler(density, guide, centre, spread, others, smooth, *_sizes(problem), identity)
     if not variational:
         return sampler.sample(mapper)
     if not np.isfinite(bounds).any():
         raise NumericalError("The variational bound is not finite. Say --method hierarchical.")
     return sampler.approximate(mapper) | {"settled": np.array(has_settled(bounds, guide))}
+
+
+def _other_modes(
+    problem: Problem, density: Density, best: np.ndarray, errors: np.ndarray
+) -> np.ndarray:
+    """As η, where descents from the prior end, if that is nearly as good as the `best` values."""
+    held, box, count = density.held[0], problem.box, _sizes(problem)[0]
+    objective = Objective(problem.model, problem.layout, box, held, np.array(1.0), density.trials)
+    starts = np.vstack(
+        [coordinates_in(box, np.nan_to_num(best)[None]), problem.candidates[1:count]]
+    )
+    ends = np.where(np.isnan(held), local_optima(objective, starts), np.nan)
+    return located(density.link, np.resize(ends, starts.shape), errors)[0]
 
 
 def _hierarchy(

@@ -42,7 +42,7 @@ def population_of(problem: Problem, experiment: Experiment, free: np.ndarray) ->
     parameters, everyone = problem.parameters, problem.people.everyone
     firsts = [person.rows.flat[0] for person in everyone]
     terms: list[Term] = []
-    loadings, predictors, notes = [], [], []
+    loadings, predictors, notes = list[np.ndarray](), list[np.ndarray](), list[str]()
 
     def add(
         label: str, entry: int, intercept: int, loading: np.ndarray, step: float | None

@@ -32,6 +32,7 @@ class Sampler:
 
     Attributes:
         centre: A point near the mode, with the SDs `spread` of its coefficients, 0 where held.
+        modes: For one set of parameters, optima at which the chains of NUTS start in turn.
         scored_every: Only one draw in so many has its pointwise log likelihood kept.
         identity: What, with a chain's number, picks its random numbers.
     """
@@ -40,6 +41,7 @@ class Sampler:
     guide: Guide
     centre: Point
     spread: np.ndarray
+    modes: np.ndarray
     smooth: bool
     chains: int
     draws: int
@@ -86,18 +88,18 @@ class Sampler:
     def _chain(self, effort: Effort, starts: list[Any], number: int) -> Arrays:
         seed = seed_for(*self.identity, int(effort.thinning), number)
         rng, start = np.random.default_rng(seed), starts[number]
-        # A single person's chains start as far apart as the prior, to show any other mode.
-        widely = number > 0 and not isinstance(self.density, Hierarchy)
-        far = rng.standard_normal(self.spread.shape) * (self.spread > 0)
         if self.smooth:
             if start is None:
                 start = 1.5 * rng.standard_normal(size_of(self.guide))
-                if widely:
-                    wanted = (far[0] - self.guide.mean) / np.exp(self.guide.factor.diagonal())
-                    start = np.where(self.spread[0] > 0, wanted, start)
+                if len(self.modes):
+                    start += (self.modes[number % len(self.modes)] - self.guide.mean) / np.exp(
+                        self.guide.factor.diagonal()
+                    )
             chain = nuts(self.density, self.guide, start, seed, effort, self.draws)
             return jax.tree.map(np.asarray, chain._asdict())
-        top, own = self.centre
+        # A single person's walks start as far apart as the prior, to show any other mode.
+        widely = number > 0 and not isinstance(self.density, Hierarchy)
+        (top, own), far = self.centre, rng.standard_normal(self.spread.shape) * (self.spread > 0)
         point = Point(top, far if widely else own + self.spread * far)
         if start is not None:
             point = Point(start[: len(top)], start[len(top) :].reshape(own.shape))
@@ -127,12 +129,13 @@ class Sampler:
 def _scores(density: Density, own: Any, every: int) -> tuple:
     values = density.values(own)
 
-    def one(total: Any, draw: Any) -> tuple:
+    def one(total: Any, draw: Any) -> tuple[Any, Any]:
         by_unit, expected = score(density.model, density.layout, draw, density.trials)
         return total + expected, by_unit.astype(jnp.float32)
 
-    total, scores = jax.lax.scan(one, jnp.zeros(density.trials.scored.shape), values[::every])
-    return values, scores, total / len(scores)
+    kept = values[::every]
+    total, scores = jax.lax.scan(one, jnp.zeros(density.trials.scored.shape), kept)
+    return values, scores, total / len(kept)
 
 
 def stacked(parts: list[Arrays]) -> Arrays:

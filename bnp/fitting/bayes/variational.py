@@ -59,7 +59,7 @@ def has_settled(bounds: list[float], guide: Guide) -> bool:
 
 
 @eqx.filter_jit
-def _improve(density: Density, guide: Guide, seed: Any, steps: Array, judged: Array) -> tuple:
+def _improve(density: Density, guide: Guide, seed: Any, steps: Any, judged: Any) -> tuple:
     # Adam's steps are of one size, so each number moves in units of its own scale.
     units = Guide(2 * jnp.exp(guide.factor.diagonal()), 1.0)
     if guide.peaks is not None:
@@ -81,6 +81,6 @@ def _improve(density: Density, guide: Guide, seed: Any, steps: Array, judged: Ar
 
 
 @eqx.filter_jit
-def guide_draws(density: Density, guide: Guide, normals: Array) -> Point:
+def guide_draws(density: Density, guide: Guide, normals: Any) -> Point:
     """The points for standard normal x."""
     return jax.lax.map(lambda x: density.place(guide, x)[0], normals)

@@ -36,13 +36,13 @@ def test_evidence_has_the_right_sign_and_equal_evidence_decides_nothing():
 def test_selection_agrees_with_another_implementation(people, models):
     rng = np.random.default_rng(people)
     evidence = rng.normal(np.arange(models) / 3, 2, (people, models))
-    theirs = GroupBMC(evidence.T, np.ones(models), max_iter=999, tolerance=1e-12).get_result()
-    ours = select(evidence)
+    peer = GroupBMC(evidence.T, np.ones(models), max_iter=999, tolerance=1e-12)
+    ours, theirs = select(evidence), peer.get_result()
     np.testing.assert_allclose(ours.frequency, theirs.frequency_mean, atol=1e-4)
     np.testing.assert_allclose(ours.exceedance, theirs.exceedance_probability, atol=1e-4)
-    np.testing.assert_allclose(
-        ours.protected_exceedance, theirs.protected_exceedance_probability, atol=1e-4
-    )
+    # Its null is normalised only if the prior counts sum to one, so that has its closed form here.
+    equal = np.log(np.exp(evidence).mean(axis=1)).sum()
+    assert ours.risk == pytest.approx(1 / (1 + np.exp(peer.F1() - equal)), abs=1e-4)
     counts = 1 + 50 * people * ours.frequency
     sampled = np.bincount(rng.dirichlet(counts, 100_000).argmax(axis=1), minlength=models) / 1e5
     np.testing.assert_allclose(exceedance_of(counts), sampled, atol=0.006)

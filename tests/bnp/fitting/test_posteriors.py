@@ -184,13 +184,11 @@ def test_a_discrete_latent_is_refused_and_its_sum_over_203_partitions_is_sampled
         )
 
         def predict(self, params, prepared, key):
-            z, lists = np.array(bnp.partitions.all_partitions(6)), len(prepared["real"])
+            z = np.array(bnp.partitions.all_partitions(6))
             weights = dist.CategoricalLogits(bnp.CRP(1.0, 6).log_prob(z))
             covariances = (z[:, None] == z[..., None]) + 0.2 * np.eye(6)
-            each = dist.MultivariateNormal(
-                params["mean"], scale_tril=np.linalg.cholesky(covariances)
-            )
-            return dist.MixtureSameFamily(weights, each).expand([lists])
+            each = dist.MultivariateNormal(params["mean"] * np.ones(z.shape), covariances)
+            return dist.MixtureSameFamily(weights, each)
 
     means, weights = np.linspace(-5, 5, 201), 0
     for z in checks.partitions(6):
