@@ -25,7 +25,10 @@ def fit_panels(fit: xr.DataTree, by: Sequence[str] = ()) -> Panels:
     except InputError as error:
         if by:
             raise
-        predictive, remarks = None, [f"There is no predictive check. {error}"]
+        predictive, remarks = (
+            None,
+            [f"The predictive check needs the fitted model, installed or by --plugin. {error}"],
+        )
     panels = (_population(fit), _estimates(fit), predictive, _agreement(fit))
     return [panel for panel in panels if panel], remarks
 
@@ -112,7 +115,12 @@ def _population(fit: xr.DataTree) -> Panel | None:
         chains = draws.sel(term=term).to_numpy()
         low, high = np.quantile(chains, [0.002, 0.998])
         ax.hist(
-            list(chains), 24, (low, high), histtype="step", color=[BLUE] * len(chains), alpha=0.6
+            list(chains),
+            24,
+            range=(low, high),
+            histtype="step",
+            color=[BLUE] * len(chains),
+            alpha=0.6,
         )
         if kind == "effect":
             ax.axvline(0, color=ORANGE, lw=1)
@@ -136,9 +144,12 @@ def _estimates(fit: xr.DataTree) -> Panel | None:
     figure, axes = _grid(len(by_parameter))
     for ax, (name, table) in zip(axes, by_parameter, strict=True):
         ranked = table.sort_values("estimate", ignore_index=True)
-        ax.errorbar(
-            ranked.index, ranked["estimate"], ranked["standard_error"], fmt="none", color=GREY, lw=1
+        reach = ranked["standard_error"]
+        ends = (
+            ranked.get("lower", ranked["estimate"] - reach),
+            ranked.get("upper", ranked["estimate"] + reach),
         )
+        ax.vlines(ranked.index, *ends, color=GREY, lw=1)
         ax.scatter(
             ranked.index,
             ranked["estimate"],
@@ -150,7 +161,7 @@ def _estimates(fit: xr.DataTree) -> Panel | None:
         ax.set(xticks=[], xlabel="participants, ranked")
     return Panel(
         "Estimates",
-        "Bars are one standard error, or posterior SD, each way. Orange marks a flagged estimate.",
+        "Bars are a standard error each way, or a posterior's 95% interval. Orange marks a flag.",
         figure,
     )
 

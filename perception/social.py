@@ -80,6 +80,9 @@ class _SocialChoice(Model):
     def fixed(self) -> dict[str, float]:
         return {"lapse": LAPSE}
 
+    def lasting(self) -> tuple[str, ...]:
+        return ()
+
     def _blocks(self, trials: pd.DataFrame) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]:
         """Choices (block, person, issue), the participant first, and each row's block and issue."""
         people = ["own", *_AGENT.members(trials.columns)]

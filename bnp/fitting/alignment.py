@@ -19,9 +19,16 @@ def aligned(fits: Mapping[str, xr.DataTree]) -> tuple[dict[str, np.ndarray], lis
     tables = {name: _rows(fit) for name, fit in fits.items()}
     common = [c for c in next(iter(tables.values())) if all(c in t for t in tables.values())]
     ordered = {name: table[common].sort_values(common) for name, table in tables.items()}
-    (first, reference), ranks = next(iter(ordered.items())), {}
+    (first, reference), ranks, learner = next(iter(ordered.items())), {}, ""
     for name, table in ordered.items():
         _refuse_different(f"{first!r} and {name!r}", reference, table)
+        if fits[name].attrs.get("sequential"):
+            learner = learner or name
+            one, other = (
+                tables[n][common].sort_values("participant", kind="stable") for n in (learner, name)
+            )
+            if (one.to_numpy() != other.to_numpy()).any():
+                raise InputError(f"{learner!r} and {name!r} learned in different orders. {_SAME}")
         _refuse_other_tables(f"{first!r} and {name!r}", fits[first], fits[name])
         rows = fits[name]["log_likelihood"]["first_row"].to_numpy()
         ranks[name] = np.argsort(table.index.to_numpy())[rows]
@@ -51,8 +58,7 @@ def _rows(fit: xr.DataTree) -> pd.DataFrame:
     (response,) = fit["observed_data"].data_vars
     table = to_frame(fit["constant_data"]).join(to_frame(fit["observed_data"]))
     for name, words in json.loads(fit.attrs.get("levels", "{}")).items():
-        for column in table.columns[table.columns.str.fullmatch(rf"{name}(_\d+)?")]:
-            table[column] = table[column].map(dict(enumerate(words)))
+        table[name] = table[name].map(dict(enumerate(words)))
     table = table.rename(columns={response: "the response"})
     return table.apply(lambda column: column if column.name == "participant" else _plain(column))
 

@@ -44,7 +44,7 @@ def compare(
     chosen = {name: scores[name].by_criterion[criterion] for name in ranked}
     evidence = pd.DataFrame({n: s.groupby(level=0, sort=False).sum() for n, s in chosen.items()})
     selection, rows = select(evidence.to_numpy()), []
-    wins = evidence.idxmax(axis=1).value_counts()
+    wins = best_counts(evidence.to_numpy())
     for place, name in enumerate(ranked):
         row: dict[str, Any] = {"method": named[name].attrs["method"], **scores[name].figures}
         for key, series in scores[name].by_criterion.items():
@@ -52,7 +52,7 @@ def compare(
         # Each series is in the common order, so differences pair up by position.
         gap = pd.Series(chosen[name].to_numpy() - chosen[ranked[0]].to_numpy())
         row["difference"], row["difference_se"] = _total(gap, criterion)
-        row["best_for"] = wins.get(name, 0)
+        row["best_for"] = wins[place]
         rows.append(
             row
             | {
@@ -90,6 +90,12 @@ def compare(
     )
 
 
+def best_counts(log_evidence: np.ndarray) -> np.ndarray:
+    """For how many people each model is best. Models that tie share a person."""
+    best = log_evidence > log_evidence.max(axis=1, keepdims=True) - 1e-3
+    return np.sum(best / best.sum(axis=1, keepdims=True), axis=0)
+
+
 def _named(fits: Mapping[str, Fit] | Sequence[Fit]) -> dict[str, xr.DataTree]:
     given = list(fits.values() if isinstance(fits, Mapping) else fits)
     if isinstance(fits, str | xr.DataTree) or len(given) < 2:
@@ -124,8 +130,11 @@ def _criterion(asked: str | None, fits: dict[str, xr.DataTree], scores: dict[str
             "need map, mle or cv; held_out needs cv; loo and waic need nuts, hierarchical or svi."
         )
     criterion = asked or shared[0]
-    if criterion == "held_out" and len(ways := {fit.attrs["cv"] for fit in fits.values()}) > 1:
-        raise InputError(f"The fits leave out different things: {sorted(ways)}. Give one --cv.")
+    ways = {f"{fit.attrs.get('cv')} in {fit.attrs.get('folds')} folds" for fit in fits.values()}
+    if criterion == "held_out" and len(ways) > 1:
+        raise InputError(
+            f"The fits leave out {' and '.join(sorted(ways))}. Give all the same --cv and --folds."
+        )
     return criterion
 
 

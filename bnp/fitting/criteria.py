@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy.special import logsumexp
+from scipy.special import logsumexp, softmax
 
 from bnp.errors import InputError
 
@@ -101,6 +101,8 @@ def _smoothed(logs: np.ndarray) -> tuple[float, float]:
     try:
         weights, shape = array_stats.psislw(logs)
     except ValueError:
-        # A tail of equal values, as a lapse's floor gives, is bounded and needs no smoothing.
-        weights, shape = -logs, 0.0
+        weights, shape = np.nan, np.nan
+    if not np.isfinite(weights).all():
+        # No Pareto fits a tail of equal values, as a lapse's floor gives. Even weights need none.
+        weights, shape = -logs, 0.0 if softmax(-logs).max() < 10 / len(logs) else np.inf
     return np.logaddexp.reduce(weights + logs) - np.logaddexp.reduce(weights), float(shape)

@@ -40,7 +40,7 @@ def checked_labels(experiment: Experiment, role: str) -> pd.Series:
     """A column of conditions, refusing an empty cell and two spellings of one label."""
     labels = as_labels(experiment.trials[role])
     if (labels == "").any():
-        problem = "a condition is needed here. Fill it in, or leave the row out with --where."
+        problem = "a value is needed here. Fill it in, or leave the row out with --where."
         raise experiment.sheet.error((labels == "").idxmax(), role, problem)
     distinct = labels.drop_duplicates()
     if (again := distinct.str.casefold().duplicated()).any():

@@ -44,12 +44,14 @@ class Model(Configurable):
         meanings: A few words on each parameter.
         varies_by: For a parameter with one value for each level of a label column, that column.
             `predict` then gets the parameter as an array with one value a trial.
+        by_trial: Other parameters that `predict` can take with one value a trial.
         without_gradient: Parameters in which the likelihood has no useful gradient.
     """
 
     citation: ClassVar[str] = ""
     meanings: ClassVar[Mapping[str, str]] = {}
     varies_by: ClassVar[Mapping[str, str]] = {}
+    by_trial: ClassVar[tuple[str, ...]] = ()
     without_gradient: ClassVar[tuple[str, ...]] = ()
 
     @property
@@ -64,6 +66,11 @@ class Model(Configurable):
     def fixed(self) -> dict[str, float]:
         """Parameters that are held at a value unless the user frees them."""
         return {}
+
+    def lasting(self) -> tuple[str, ...]:
+        """Parameters that act on later trials too, as a learning rate does; by default all of a
+        sequential model's. They can vary within a participant only if they are `by_trial`."""
+        return tuple(self.priors()) if self.schema.sequential else ()
 
     def prepare(self, trials: pd.DataFrame, tables: Tables) -> dict[str, Any]:
         """Compute, once and on the host, all that no parameter changes.

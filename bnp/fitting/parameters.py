@@ -118,10 +118,18 @@ class Parameters:
             self.fixed[self.entries(name)] = self.checked(name, value)
 
     def _cells(self) -> tuple[tuple[str, ...], tuple[tuple[int, ...], ...]]:
-        """A learner takes any parameter trial by trial, and other models those of `varies_by`."""
-        names = [name for name in self.levels if name not in self.model.varies_by]
-        if isinstance(self.model, Learner) or not names:
+        """The parameters that vary but that `predict` takes as one number, and their cells."""
+        model = self.model
+        names = [name for name in self.levels if name not in (*model.varies_by, *model.by_trial)]
+        if isinstance(model, Learner) or not names:
             return (), ()
+        for name in set(names) & set(model.lasting()):
+            if any(np.ptp(self.levels[name].codes[p.rows]) for p in self.people.everyone):
+                raise InputError(
+                    f"In this model {name!r} acts on later trials too, so it can differ only "
+                    "between participants. If the conditions are separate experiments, give each "
+                    "its own participant label."
+                )
         cells = np.unique(np.column_stack([self.levels[name].codes for name in names]), axis=0)
         if len(cells) > MOST_LEVELS:
             raise InputError(f"The conditions make {len(cells)} cells. The limit is {MOST_LEVELS}.")

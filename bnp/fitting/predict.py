@@ -12,7 +12,7 @@ from bnp.errors import InputError
 from bnp.fitting.likelihood import replicates, score
 from bnp.fitting.model import Model
 from bnp.fitting.parameters import Parameters
-from bnp.fitting.people import People
+from bnp.fitting.people import People, Person
 from bnp.fitting.plan import Plan
 from bnp.fitting.result import REPLICATES, replicates_group, saved_tables
 from bnp.io.tables import read_experiment
@@ -45,12 +45,29 @@ def with_replicates(result: xr.DataTree, *, model: Model | None = None) -> xr.Da
     drawn, people = np.full((1, REPLICATES, len(trials)), np.nan, np.float32), parameters.people
     for person, values in zip(people.everyone, estimates, strict=True):
         if not np.isnan(values).all():
+            _check_unchanged(result, parameters, person, values)
             each = np.tile(np.where(np.isnan(values), np.nanmean(values), values), (REPLICATES, 1))
             own = replicates(parameters.model, parameters.layout, each, people.padded([person]))
             drawn[0][:, rows[person.rows[person.real]]] = person.unpad(np.asarray(own)[:, 0], 1)
     tree = result.copy()
     tree["posterior_predictive"] = replicates_group(parameters.model, drawn)
     return tree
+
+
+def _check_unchanged(
+    result: xr.DataTree, parameters: Parameters, person: Person, values: np.ndarray
+) -> None:
+    table, trials = (
+        result["estimates"].sel(participant=person.name),
+        parameters.people.padded([person]),
+    )
+    now = eqx.filter_jit(score)(parameters.model, parameters.layout, values, trials)[0].sum()
+    then = table.get("log_likelihood_fitted", table["log_likelihood"]).item()
+    if not np.isclose(now, then, 1e-4, 1e-2):
+        raise InputError(
+            f"The model has changed since this fit: participant {person.name!r} had the log "
+            f"likelihood {then:.2f}, and now has {now:.2f}. Fit it again."
+        )
 
 
 def _restored(

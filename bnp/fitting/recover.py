@@ -11,7 +11,7 @@ import xarray as xr
 
 from bnp import registry
 from bnp.errors import InputError, unknown
-from bnp.fitting.compare import compare
+from bnp.fitting.compare import best_counts, compare
 from bnp.fitting.fit import fit_experiment
 from bnp.fitting.model import Model
 from bnp.fitting.plan import Plan
@@ -97,9 +97,7 @@ def recover(
                 compared = compare(fits, criterion=criterion)
                 criterion = compared.attrs["criterion"]
                 evidence = compared["participants"]["log_evidence"].sel(model=list(chosen)).values
-                # Models that tie share a participant.
-                best = evidence > evidence.max(axis=1, keepdims=True) - 1e-3
-                choices.append(np.sum(best / best.sum(axis=1, keepdims=True), axis=0))
+                choices.append(best_counts(evidence))
     return _result(pd.concat(found), list(chosen), choices, notes, plan, criterion, settings)
 
 

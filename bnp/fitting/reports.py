@@ -14,7 +14,7 @@ _FLAGS = {
     "at bound": ("b", "at a bound of its range, so it has no standard error"),
     "not identified": ("?", "not identified: other values fit as well"),
     "not converged": ("!", "not converged: do not use it; try more --starts or --draws"),
-    "not fitted": ("-", "not fitted"),
+    "not fitted": ("-", "no estimate"),
     "fixed": ("=", "fixed"),
 }
 _BY_PARAMETER = ("lower", "upper", "r_hat", "ess_bulk", "ess_tail")
@@ -191,7 +191,7 @@ def fit_page(fit: dict[str, Any]) -> Page:
             f"({_text(checks['ess_tail'], '.0f')} in the tails)"
         )
     if not fit["converged"]:
-        lead.append("Not converged, in whole or in part: see the marks and notes below")
+        lead.append("Not converged, in whole or in part: see what is marked ! below")
     tables = {}
     if "population" in fit:
         forms = {"r_hat": ".3f", "ess_bulk": ".0f", "p_positive": ".3f"}
@@ -201,7 +201,11 @@ def fit_page(fit: dict[str, Any]) -> Page:
             for term in fit["population"]
         ).rename(columns={"lower": "2.5%", "upper": "97.5%", "p_positive": "P(> 0)"})
     tables["By participant"] = pd.DataFrame(rows)
-    used = {flag for person in fit["participants"] for flag in person["flags"].values()}
+    used = {
+        "not fitted" if person["parameters"][name] is None else flag
+        for person in fit["participants"]
+        for name, flag in person["flags"].items()
+    }
     legend = [f"{mark}  {meaning}" for flag, (mark, meaning) in _FLAGS.items() if flag in used]
     brackets = "posterior SD, after the posterior mean" if "sampler" in fit else "standard error"
     return Page(lead, tables, [f"( ) {brackets}", *legend, *fit["notes"]])
@@ -224,7 +228,7 @@ def comparison_page(data: dict[str, Any]) -> Page:
     ]
     shares = ("frequency", "exceedance", "protected_exceedance")
     people = [
-        {"model": m["model"], "best for": m["best_for"]}
+        {"model": m["model"], "best for": _text(m["best_for"], "g")}
         | {key.replace("_", " "): _text(m[key], ".3f") for key in shares}
         for m in models
     ]

@@ -85,6 +85,12 @@ def fit_result(
     n_parameters = sum(
         int((outcome.estimate.flags != FIXED).sum()) for outcome in outcomes if outcome.estimate
     )
+    words = {
+        role: [spellings[0] for spellings in column.levels]
+        for column in (*schema.columns, schema.response)
+        for role in column.members(trials.columns)
+        if column.levels
+    }
     notes_text = json.dumps(experiment.notes + notes)
     return new_result(
         "fit",
@@ -93,13 +99,8 @@ def fit_result(
         notes=notes_text,
         roles=json.dumps(experiment.roles),
         rows_left_out=json.dumps(experiment.sheet.left_out),
-        levels=json.dumps(
-            {
-                c.name: [w[0] for w in c.levels]
-                for c in (*schema.columns, schema.response)
-                if c.levels
-            }
-        ),
+        sequential=int(schema.sequential),
+        levels=json.dumps(words),
     )
 
 

@@ -77,7 +77,8 @@ def _parse(sheet: Sheet, role: str, column: Column, ids: Collection[str] | None)
     return pd.Series(np.array(values, dtype)[codes], sheet.cells.index)
 
 
-def _without_decimals(text: str) -> str:
+def without_decimals(text: str) -> str:
+    """2 for 2.0, which is how a column of whole numbers with gaps gets saved."""
     whole = _WHOLE.fullmatch(text)
     return whole[1] if whole else text
 
@@ -86,8 +87,8 @@ def _label_parser(column: Column, ids: Collection[str] | None) -> Callable[[str]
     def parse(text: str) -> str:
         if ids is None or text in ids:
             return text
-        if _without_decimals(text) in ids:
-            return _without_decimals(text)
+        if without_decimals(text) in ids:
+            return without_decimals(text)
         if text.casefold() in MISSING:
             return ""
         raise ValueError(
@@ -101,13 +102,16 @@ def _choice_parser(column: Column) -> Callable[[str], float]:
     codes = {word.casefold(): code for code, words in enumerate(column.levels) for word in words}
 
     def parse(text: str) -> float:
-        word = _without_decimals(text.casefold())
+        word = without_decimals(text.casefold())
         if word in codes:
             return codes[word]
         if word in MISSING:
             return np.nan
         accepted = "; ".join(" / ".join(words) for words in column.levels)
-        raise ValueError(f"{text!r} is not one of the declared values. Use: {accepted}.")
+        raise ValueError(
+            f"{text!r} is not one of the declared values. Use: {accepted}. For a response, "
+            f"--recode {word}={column.levels[-1][0]} would say what it means."
+        )
 
     return parse
 

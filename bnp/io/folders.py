@@ -36,9 +36,16 @@ def open_folder(
         raise InputError(f"{folder} holds no table. Files must end in {', '.join(_SUFFIXES)}.")
     notes.append(f"{len(files):,} files were read.")
     if skipped := [path.name for path in entries if path not in files]:
-        notes.append(f"{len(skipped):,} that are no tables were not, such as {skipped[0]}.")
+        notes.append(
+            f"Other files and subfolders were not: {len(skipped):,}, such as {skipped[0]}."
+        )
     lenient = [replace(c, required=False) if c.name == "participant" else c for c in columns]
-    sheets = [_named(open_sheet(path, "trials", lenient, renamed), path.stem) for path in files]
+    try:
+        sheets = [_named(open_sheet(path, "trials", lenient, renamed), path.stem) for path in files]
+    except InputError as error:
+        raise InputError(
+            f"{error} If that file holds no trials, move it out of {folder}."
+        ) from None
     _refuse_unlike(sheets)
     cells = pd.concat({sheet.source: sheet.cells.astype(object) for sheet in sheets})
     unread = pd.concat([s.unread.loc[:, ~s.unread.columns.duplicated()] for s in sheets])

@@ -109,7 +109,13 @@ def read_parquet(path: Path) -> pd.DataFrame:
         frame = pd.read_parquet(path)
     except Exception as error:  # Each engine has errors of its own.
         raise InputError(f"{path} cannot be read as Parquet: {error}") from None
-    return frame.reset_index(drop=not any(set(frame.index.names) - {"index", *frame.columns}))
+    return index_as_columns(frame)
+
+
+def index_as_columns(frame: pd.DataFrame) -> pd.DataFrame:
+    """With rows numbered from 0, and an index that has a name of its own among the columns."""
+    names = set(frame.index.names)
+    return frame.reset_index(drop=bool(names & {None, "index", *frame.columns}))
 
 
 def open_grids(path: Path) -> list[Grid]:
@@ -120,6 +126,8 @@ def open_grids(path: Path) -> list[Grid]:
         frame = read_parquet(path)
         cells = frame.astype(object).where(frame.notna(), "")
         return [Cells(path, [list(frame.columns), *cells.to_numpy().tolist()])]
+    if path.suffix.lower() == ".json":
+        raise InputError(f"{path}: JSON is not read. Export the data as CSV.")
     if file.suffix.lower() not in WORKBOOKS:
         return [TextFile(path)]
     from python_calamine import CalamineError, CalamineWorkbook

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pandas as pd
 
 from bnp.errors import InputError
-from bnp.io.cells import MISSING, as_text
+from bnp.io.cells import MISSING, as_text, without_decimals
 from bnp.io.schema import Schema
 from bnp.io.sheet import Sheet
 
@@ -43,15 +43,19 @@ def only_trials(sheet: Sheet, schema: Schema, where: Mapping[str, object]) -> Sh
 
 def recoded(sheet: Sheet, role: str, meanings: Mapping[object, object]) -> Sheet:
     """With some values of a column, in any letter case, replaced."""
-    words = {as_text(old).casefold(): as_text(new) for old, new in meanings.items()}
+    words = {_word(old): as_text(new) for old, new in meanings.items()}
     cells = sheet.cells[role].astype(object)
     cells = _words(cells).map(words).astype(object).fillna(cells)
     return replace(sheet, cells=sheet.cells.assign(**{role: cells}))
 
 
+def _word(cell: object) -> str:
+    return without_decimals(as_text(cell).casefold())
+
+
 def _words(cells: pd.Series) -> pd.Series:
     codes, distinct = pd.factorize(cells)
-    texts = pd.Series([*(as_text(cell).casefold() for cell in distinct), ""], dtype=object)
+    texts = pd.Series([*(_word(cell) for cell in distinct), ""], dtype=object)
     return texts.iloc[codes].set_axis(cells.index)
 
 
@@ -65,7 +69,7 @@ def _filtered(sheet: Sheet, name: str, wanted: object) -> Sheet:
     """`task=a,b` keeps those values, `task!=a,b` all others, and `task=*` any that is not empty."""
     values = wanted.split(",") if isinstance(wanted, str) else wanted
     values = values if isinstance(values, list | tuple | set) else [values]
-    words = [as_text(value).casefold() for value in values]
+    words = [_word(value) for value in values]
     wider, role = sheet.including(name.removesuffix("!"))
     cells = _words(wider.cells[role])
     for word in set(words) - {"*", *cells}:

@@ -12,7 +12,7 @@ from typing import TypeAlias
 import pandas as pd
 
 from bnp.errors import InputError
-from bnp.io.grids import PARQUET, Grid, only_grid, open_grids, read_parquet
+from bnp.io.grids import PARQUET, Grid, index_as_columns, only_grid, open_grids, read_parquet
 from bnp.io.schema import Column
 
 Source: TypeAlias = pd.DataFrame | str | os.PathLike[str]
@@ -74,7 +74,7 @@ def open_sheet(
     if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() in PARQUET:
         place, source = str(source), read_parquet(Path(source))
     if isinstance(source, pd.DataFrame):
-        frame, header_place = source.reset_index(drop=True).dropna(how="all"), place
+        frame, header_place = index_as_columns(source).dropna(how="all"), place
         left_out = +Counter(empty=len(source) - len(frame))
     elif isinstance(source, str | os.PathLike):
         grid, frame, header_row = _read_file(Path(source), columns, renamed)

@@ -17,13 +17,14 @@ def rescorla_wagner(
 ) -> Float[Array, " trials"]:
     """V = w·x on each trial, after which w gains rate × (outcome − V) x. NaN marks a test."""
 
-    def step(weights: Array, trial: tuple[Array, Array]) -> tuple[Array, Array]:
-        shown, outcome = trial
+    def step(weights: Array, trial: tuple[Array, ...]) -> tuple[Array, Array]:
+        shown, outcome, own_rate = trial
         expected = weights @ shown
         error = ~jnp.isnan(outcome) * (jnp.nan_to_num(outcome) - expected)
-        return weights + rate * error * shown, expected
+        return weights + own_rate * error * shown, expected
 
-    return jax.lax.scan(step, jnp.zeros(cues.shape[1]), (jnp.nan_to_num(cues), outcomes))[1]
+    trials = (jnp.nan_to_num(cues), *jnp.broadcast_arrays(outcomes, rate))
+    return jax.lax.scan(step, jnp.zeros(cues.shape[1]), trials)[1]
 
 
 def kalman_filter(
@@ -39,15 +40,16 @@ def kalman_filter(
     """
     identity = jnp.eye(cues.shape[1])
 
-    def step(belief: tuple[Array, Array], trial: tuple[Array, Array]) -> tuple[tuple, Array]:
-        (mean, covariance), (shown, outcome) = belief, trial
+    def step(belief: tuple[Array, Array], trial: tuple[Array, ...]) -> tuple[tuple, Array]:
+        (mean, covariance), (shown, outcome, wander, noise) = belief, trial
         learns, expected, shared = ~jnp.isnan(outcome), mean @ shown, covariance @ shown
-        rates = learns * shared / (shown @ shared + outcome_variance)
+        rates = learns * shared / (shown @ shared + noise)
         mean += rates * (jnp.nan_to_num(outcome) - expected)
-        return (mean, covariance - jnp.outer(rates, shared) + learns * drift * identity), expected
+        return (mean, covariance - jnp.outer(rates, shared) + learns * wander * identity), expected
 
     start = (jnp.zeros(cues.shape[1]), identity)
-    return jax.lax.scan(step, start, (jnp.nan_to_num(cues), outcomes))[1]
+    trials = (jnp.nan_to_num(cues), *jnp.broadcast_arrays(outcomes, drift, outcome_variance))
+    return jax.lax.scan(step, start, trials)[1]
 
 
 class RescorlaWagner(ConditioningModel):
@@ -59,6 +61,7 @@ class RescorlaWagner(ConditioningModel):
     citation: ClassVar[str] = "Rescorla & Wagner (1972), in Classical Conditioning II."
     meanings: ClassVar[dict[str, str]] = {"rate": "the learning rate", **RESPONSE_MEANINGS}
     typical: ClassVar[dict[str, float]] = {"rate": 0.2}
+    by_trial: ClassVar[tuple[str, ...]] = tuple(typical)
 
     def learning_priors(self) -> dict[str, dist.Distribution]:
         return {"rate": BoundedNormal(0.2, 0.3, 0.0, 1.0)}
@@ -81,6 +84,7 @@ class KalmanFilter(ConditioningModel):
         **RESPONSE_MEANINGS,
     }
     typical: ClassVar[dict[str, float]] = {"drift": 0.01, "outcome_variance": 1.0}
+    by_trial: ClassVar[tuple[str, ...]] = tuple(typical)
 
     def learning_priors(self) -> dict[str, dist.Distribution]:
         return {

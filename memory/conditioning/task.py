@@ -95,6 +95,9 @@ class ConditioningModel(Model):
     def fixed(self) -> dict[str, float]:
         return {name: self.typical[name] for name in self.held} | {"baseline": 0.0}
 
+    def lasting(self) -> tuple[str, ...]:
+        return tuple(self.learning_priors())
+
     def prepare(self, trials: pd.DataFrame, tables: Tables) -> dict[str, Any]:
         return self._arrays(trials, self.cue_names)
 

@@ -34,7 +34,9 @@ class MotionSettings(Configurable):
     concentration: float = setting(1.0, "γ of the nested CRP", ge=1e-6, le=1e6)
     agreement: float = setting(1.0, "α, for each pair of dots of equal depth", ge=0, le=100)
     depth_cost: float = setting(0.1, "ρ, for each level of each dot", ge=-100, le=100)
-    period: Positive = setting(None, "the circumference, for dots on a circle")
+    period: Annotated[float, Meta(ge=0)] | None = setting(
+        None, "the circumference of a circle; 0 is a line"
+    )
     jump: Annotated[float, Meta(ge=2)] | None = setting(
         8.0, "a lone step this many times the usual is a dot reappearing elsewhere"
     )
@@ -81,7 +83,7 @@ def discover(
 def _analysis(
     trajectories: Any, columns: Mapping[str, str] | None, chosen: MotionSettings
 ) -> VectorAnalysis:
-    scene = read_scene(trajectories, columns, chosen.period, chosen.jump)
+    scene = read_scene(trajectories, columns, chosen.period or None, chosen.jump)
     given = chosen.variance, chosen.lengthscale, chosen.noise
     constants = Constants.for_scene(scene, *given)
     if chosen.constants == "published":

@@ -128,7 +128,7 @@ def draw_percept(ax: Axes, found: "Motion") -> None:
     sizes = np.bincount(nodes[nodes >= 0])
     for node in np.sort(np.argsort(-sizes, kind="stable")[:_MOST_TRACED]):
         trace = _trace(found, node)
-        points = trace.T[:2] if trace.shape[1] > 1 else (times, trace[:, 0])
+        points = trace.T[_shown_axes(found)] if trace.shape[1] > 1 else (times, trace[:, 0])
         ax.plot(
             *points, color=node_colour(node), label=f"Node {node}", marker="o", markevery=[-1], ms=3
         )
@@ -188,7 +188,7 @@ def _in_plane(found: "Motion", positions: np.ndarray) -> np.ndarray:
     if period := found.findings["settings"]["period"]:
         return on_circle(positions, period)
     if positions.shape[-1] > 1:
-        return positions[..., :2]
+        return positions[..., _shown_axes(found)]
     whole = found.tree["stimulus"]["position"].to_numpy()
     rows = np.linspace(0, np.nanmin(whole) - np.nanmax(whole), positions.shape[-2])[:, None] / 2
     return np.concatenate([positions, rows + 0 * positions], axis=-1)
@@ -198,7 +198,13 @@ def _arrows(found: "Motion", positions: np.ndarray, means: np.ndarray) -> np.nda
     if period := found.findings["settings"]["period"]:
         tangents = on_circle(positions + period / 4, period) * 2 * np.pi / period
         return means * tangents[:, None]
-    return np.pad(means, [(0, 0), (0, 0), (0, 1)])[..., :2]
+    return np.pad(means, [(0, 0), (0, 0), (0, 1)])[..., _shown_axes(found)]
+
+
+def _shown_axes(found: "Motion") -> np.ndarray:
+    """Of three axes, the two along which positions vary most."""
+    spreads = np.nanvar(found.tree["stimulus"]["position"].to_numpy(), axis=(0, 1))
+    return np.delete(np.arange(3), spreads.argmin() if len(spreads) == 3 else 2)
 
 
 def _square(ax: Axes) -> None:

@@ -68,6 +68,8 @@ class Motion(Found):
         wanted, draws = parse_tree(tree), self.posterior["paths"].to_numpy()
         if len(wanted) != len(self.names):
             raise InputError(f"The tree has {len(wanted)} paths for {len(self.names)} dots.")
+        if (wanted[:, 0] > 0).any():
+            raise InputError("Every path of the tree must start at the same root.")
         if (spare := draws.shape[-1] - wanted.shape[1]) < 0:
             return 0.0
         same = (draws == np.pad(wanted, [(0, 0), (0, spare)], constant_values=-1)).all(axis=(2, 3))

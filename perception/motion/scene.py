@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from bnp.io.sheet import Sheet, open_sheet
 MOST_DOTS, MOST_POSITIONS = 1_000, 5_000_000
 AXES = ("x", "y", "z")
 COLUMNS = (
-    Column("frame", "a frame's number, or its time"),
+    Column("frame", "a frame's number, or its time as a number"),
     Column("dot", "which dot", "label"),
     Column("x", "the position", may_be_empty=True),
     *(Column(axis, required=False, may_be_empty=True) for axis in AXES[1:]),
@@ -95,6 +95,11 @@ def read_scene(
     frames, names, positions, source = _read(trajectories, dict(columns or {}))
     if period is not None and positions.shape[-1] > 1:
         raise InputError(f"{source}: with a period, give the angle as x, and no other axis.")
+    if period is not None and np.nanmax(positions) - np.nanmin(positions) > 1.001 * period:
+        raise InputError(
+            f"{source}: x spans more than the period, {period:g}. Give the period in x's units, "
+            "and take x modulo the period."
+        )
     if len(frames) < 2:
         raise InputError(f"{source} has one frame. Motion needs at least two.")
     steps, intervals = np.diff(positions, axis=0), relative_intervals(frames)
@@ -140,8 +145,13 @@ def _read(source: Any, renamed: dict[str, str]) -> tuple[np.ndarray, np.ndarray,
     for role in renamed.keys() - {column.name for column in COLUMNS}:
         raise unknown("column role", role, [column.name for column in COLUMNS])
     sheet = open_sheet(source, "trajectories", COLUMNS, renamed)
+    if (times := sheet.cells["frame"]).dtype.kind in "mM":
+        seconds = (times - times.min()).dt.total_seconds()
+        sheet = replace(sheet, cells=sheet.cells.assign(frame=seconds))
     read = {c.name: read_column(sheet, c.name, c) for c in COLUMNS if c.name in sheet.headers}
     table = pd.DataFrame(read)
+    table["frame"], table["dot"] = _merged(table["frame"]), table["dot"].str.normalize("NFC")
+    _check_spellings(sheet, table)
     points = table[[axis for axis in AXES if axis in table and table[axis].notna().any()] or ["x"]]
     _check_axes(sheet, points)
     if (again := table.duplicated(["frame", "dot"])).any():
@@ -164,6 +174,25 @@ def _read(source: Any, renamed: dict[str, str]) -> tuple[np.ndarray, np.ndarray,
     return frames.to_numpy(float), names.to_numpy(str), positions, sheet.source
 
 
+def _merged(times: pd.Series) -> np.ndarray:
+    """With times that differ only by rounding made equal."""
+    distinct, which = np.unique(times, return_inverse=True)
+    gaps = np.diff(distinct)
+    opens = np.r_[True, gaps > 1e-6 * np.quantile(gaps, 0.9)] if len(gaps) else np.ones(1, bool)
+    return distinct[opens][np.cumsum(opens) - 1][which]
+
+
+def _check_spellings(sheet: Sheet, table: pd.DataFrame) -> None:
+    """Labels that differ only in letter case, and are never seen together, are one dot mistyped."""
+    plain = table["dot"].str.casefold()
+    together = pd.DataFrame({"frame": table["frame"], "dot": plain}).duplicated()
+    distinct = table["dot"].drop_duplicates()
+    twins = plain[distinct.index].duplicated() & ~plain[distinct.index].isin(plain[together])
+    if twins.any():
+        problem = "differs from another label only in letter case. Spell them alike, or apart."
+        raise sheet.error(twins.idxmax(), "dot", f"{distinct[twins.idxmax()]!r} {problem}")
+
+
 def _check_axes(sheet: Sheet, points: pd.DataFrame) -> None:
     empty = points.isna()
     if (partly := empty.any(axis=1) & ~empty.all(axis=1)).any():
@@ -183,8 +212,12 @@ def _check_axes(sheet: Sheet, points: pd.DataFrame) -> None:
 
 
 def _jumps(velocities: np.ndarray, factor: float) -> np.ndarray:
-    """Steps far longer than the dot's usual, the display's usual, and the steps on either side."""
+    """Steps far longer than the dot's usual and the display's, if they stand alone or if the next
+    undoes them, as when a tracker writes 0, 0 for a lost marker."""
     lengths = pd.DataFrame(np.linalg.norm(velocities, axis=-1))
     usual = np.fmax(lengths.median(), lengths.stack().median()).to_numpy()
-    beside = np.fmax(lengths.shift(1), lengths.shift(-1))
-    return ((lengths > factor * usual) & (lengths > factor / 2 * beside)).to_numpy() & (usual > 0)
+    long = (lengths > factor * usual).to_numpy() & (usual > 0)
+    jumps = long & (lengths > factor / 2 * np.fmax(lengths.shift(1), lengths.shift(-1))).to_numpy()
+    left = np.linalg.norm(velocities[:-1] + velocities[1:], axis=-1)
+    undone = long[:-1] & long[1:] & (left < lengths.to_numpy()[1:] / 2)
+    return jumps | np.pad(undone, [(0, 1), (0, 0)]) | np.pad(undone, [(1, 0), (0, 0)])

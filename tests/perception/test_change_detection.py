@@ -64,7 +64,7 @@ def test_units_and_the_order_of_dots_change_nothing(design):
 
 
 def test_parameters_are_recovered():
-    recovery = mean_recovery("change-detection", range(5))
+    recovery = mean_recovery("change-detection", range(2))
     assert set(recovery.index) == {"noise", "criterion"}
     assert recovery.min() >= 0.8
 

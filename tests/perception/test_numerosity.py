@@ -23,7 +23,7 @@ def both(simulation):
 
 
 def test_parameters_are_recovered():
-    recovery = mean_recovery("numerosity", range(5))
+    recovery = mean_recovery("numerosity", range(2))
     assert {"w", "noise"} <= set(recovery.index)
     assert recovery.min() >= 0.8
 

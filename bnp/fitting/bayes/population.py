@@ -92,6 +92,8 @@ def _coded(
     if (missing := labels.str.casefold().isin(MISSING - {"none"})).any():
         problem = "a predictor cannot be missing. Fill it in, or leave the rows out with --where."
         raise experiment.sheet.error(missing.idxmax(), role, problem)
+    if role == "participant":
+        raise InputError("Participants have a spread already, so they cannot be an effect too.")
     if len(levels) < 2:
         raise InputError(f"Column {role!r} does not vary, so it can have no effect.")
     numeric = pd.Series(levels).str.fullmatch(r"[-+−]?[\d.,]+(e[-+]?\d+)?", case=False)

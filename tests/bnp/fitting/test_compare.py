@@ -169,3 +169,20 @@ def test_results_of_format_1_open_whole(name, text, tmp_path):
     saved = bnp.load(Path(__file__).parents[1] / f"io/format-1-{name}.nc")
     assert text in bnp.show(saved)
     assert len(bnp.estimates(saved)) > 1
+
+
+def test_learners_in_different_orders_are_refused():
+    rows = bnp.simulate(Tracker(), participants=1, trials=20).trials.drop(columns="trial")
+    with pytest.raises(bnp.InputError, match="different orders"):
+        bnp.compare([bnp.fit(Tracker(), own) for own in (rows, rows[::-1])])
+
+
+def test_loo_takes_scores_that_sit_on_a_floor():
+    saved = bnp.load(Path(__file__).parents[1] / "io/format-1-posterior.nc")
+    scores = saved["log_likelihood"]["response"].values
+    scores[:] = np.log(0.01)
+    scores[0, :5] = np.log(0.02)
+    scores[1, 0] = np.log(0.00999)
+    assert ranked([saved, saved])["loo"].iloc[0] == pytest.approx(
+        24 * np.log(0.01 / 0.975), rel=1e-3
+    )

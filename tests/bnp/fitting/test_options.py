@@ -111,3 +111,26 @@ def test_rounding_predicts_held_out_estimates_of_number_better(published):
     }
     table = bnp.estimates(bnp.compare(fits)).set_index("model")
     assert table["difference"]["log-normal"] / len(rows) < -0.9
+
+
+def test_a_learning_rate_changes_in_mid_session_or_is_refused():
+    outcomes, rates = np.tile([1, 1, 1, 0, 0, 0], 10), np.repeat([0.3, 0.02], 30)
+    values = [0.0]
+    for outcome, rate in zip(outcomes[:-1], rates, strict=False):
+        values.append(values[-1] + rate * (outcome - values[-1]))
+    noise = np.random.default_rng(0).normal(0, 0.005, 60)
+    rows = pd.DataFrame({"outcome": outcomes, "half": rates, "response": values + noise})
+    rows = rows.assign(participant="a", A=1, B=0)
+    fit = bnp.fit("rescorla-wagner", rows, vary={"rate": "half"})
+    assert fit["posterior"]["rate"].values.ravel() == pytest.approx([0.02, 0.3], rel=0.1)
+    with pytest.raises(bnp.InputError, match="only between participants"):
+        bnp.fit("latent-cause", rows, vary={"concentration": "half"})
+
+
+def test_a_predictive_plot_refuses_a_model_that_has_changed(trials):
+    class Flipped(Mean):
+        def predict(self, params, prepared, key):
+            return super().predict(params | {"mean": -params["mean"]}, prepared, key)
+
+    with pytest.raises(bnp.InputError, match="has changed since this fit"):
+        bnp.plot_predictive(bnp.fit(Mean(), trials), model=Flipped())

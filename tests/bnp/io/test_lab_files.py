@@ -112,6 +112,11 @@ def test_screens_that_are_no_trials_are_left_out_and_counted(tmp_path):
     assert_clean(written(tmp_path / "p.csv", PSYCHOPY), {"with no stimulus": 2}, columns=columns)
 
 
+def test_coded_keys_with_a_gap_are_recoded(tmp_path):
+    CLEAN.assign(response=[2, 1, None, 2]).to_csv(tmp_path / "t.csv", index=False)
+    assert_clean(tmp_path / "t.csv", {}, recode={"1": "same", "2": "change"})
+
+
 def test_practice_is_not_fitted_unasked(tmp_path):
     path, keys = (
         written(tmp_path / "j.csv", JSPSYCH + "7,keys,3,Practice,2,5,f\n"),

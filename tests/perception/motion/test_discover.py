@@ -86,6 +86,18 @@ def test_gaps_jumps_and_dropped_frames_make_no_motion():
     assert found.plot().axes
 
 
+def test_a_lost_marker_and_times_that_differ_by_rounding_change_nothing():
+    positions = 100 * three_dots(40) + 500
+    positions[10, 0] = 0
+    rows = table(positions)
+    found = discover(
+        rows.assign(frame=(rows["frame"] / 10).where(rows["dot"] != "b", rows["frame"] * 0.1))
+    )
+    assert found.paths == CLASSIC
+    assert found.components.sizes["frame"] == 39
+    assert "(2 in all)" in " ".join(found.notes)
+
+
 def test_dots_on_a_circle_and_on_a_line():
     speeds = np.random.default_rng(0).normal(0, 10, (19, 2))
     angles = np.cumsum(np.r_[[[350, 100, 0]], speeds[:, [0, 0, 0]] + [0, 1, 0] * speeds[:, 1:]], 0)
@@ -104,6 +116,8 @@ def test_dots_on_a_circle_and_on_a_line():
         (lambda t: pd.concat([t, t[:1]]), {}, "row 6, column 'dot': this dot already"),
         (lambda t: t.assign(y=[np.nan, *range(5)]), {}, "row 0, column 'y': this is empty"),
         (lambda t: t.rename(columns={"y": "ypos"}), {}, "--column y=ypos"),
+        (lambda t: t.drop(columns="y"), {"period": 0.5}, "spans more than the period"),
+        (lambda t: t.assign(dot=list("abcaBc")), {}, "row 4.*letter case"),
         (lambda t: t, {"period": 360}, "no other axis"),
         (lambda t: t, {"noise": 1e-12}, "noise must be at least"),
         (lambda t: t, {"lenghtscale": 1}, "Did you mean 'lengthscale'"),
