@@ -7,6 +7,7 @@ run: .venv/installed
 	$(BIN)/bnp run all --out report
 
 test: .venv/installed-dev
+	$(BIN)/python -m compileall -q bnp perception memory experiments
 	$(BIN)/pytest -n 2 --dist loadfile
 
 lint: .venv/installed-dev

@@ -16,9 +16,22 @@ if jax.__version_info__ < (0, 11):
     os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
 
 
+# These run small programs briefly, so optimising them costs more than it saves.
+BRIEF = {
+    "test_gibbs",
+    "test_compare",
+    "test_options",
+    "test_distributions",
+    "test_components",
+    "test_trees",
+    "test_expressions",
+}
+
+
 @pytest.fixture(scope="module", autouse=True)
-def forget_programs():
+def forget_programs(request):
     """They would add up to several gigabytes in each worker."""
+    jax.config.update("jax_disable_most_optimizations", request.path.stem in BRIEF)
     yield
     jax.clear_caches()
 

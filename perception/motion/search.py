@@ -35,24 +35,21 @@ def search(analysis: VectorAnalysis, target: Target, stream: int = 0) -> Search:
     dots, cost, rng = len(analysis.dots), sweep_cost(target), np.random.default_rng(stream)
     seen = (target.frames.who >= 0).sum() / dots
     fewer = max(_FEW_FRAMES, int(seen * _AFFORDABLE / cost))
-    rough = target_of(analysis, fewer) if 1.5 * fewer < seen else target
+    rough = target_of(analysis, fewer) if 3 * fewer < seen else target
     # Delegates must be seen together, and are needless if the annealing has frames enough.
     regroup = fewer < 5 * _FEW_FRAMES and seen > len(analysis.scene.frames) / 2
 
     def run(task: tuple[int, np.random.Generator]) -> tuple[np.ndarray, float, int]:
         level, own = task
         trees, scores = _anneal(analysis, rough, seen, level, own)
-        if rough is not target or cost > _HEAVY:
+        if rough is not target or cost > _AFFORDABLE:
             start = _regrouped(analysis, trees[-1], own) if regroup else trees[-1]
             trees, scores = _polish(target, analysis.depth, start, own)
         return trees[checked(scores).argmax()], scores.max(), level
 
     # Where it costs little, more runs look for trees that are nearly as good.
-    at_once, most = (
-        ((1 + (cost < _SLIGHT)) * max(analysis.depth + 1, 4), _MOST_RUNS)
-        if cost < _HEAVY
-        else (2, 8)
-    )
+    at_once = 2 if cost > _HEAVY else (1 + (cost < _SLIGHT)) * max(analysis.depth + 1, 4)
+    most = _MOST_RUNS if cost < _AFFORDABLE else _MOST_RUNS // 3
     runs: list[tuple[np.ndarray, float, int]] = []
     turns = cycle(range(analysis.depth, -1, -1))
     while True:

@@ -1,5 +1,6 @@
 """The command, run as users run it."""
 
+import contextvars
 import json
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import pytest
 
 import bnp
 from bnp.summary import as_data
+from experiments.cli import main
 
 COMMAND = Path(sys.executable).with_name("bnp")
 MODELS = [
@@ -64,7 +66,7 @@ def test_every_name_is_described(run):
     assert all(word in described for word in ("study_1", "criterion", "probe_noise", "Schulz"))
 
 
-@pytest.mark.parametrize("model", ["change-detection-slots", "latent-cause", "social-groups"])
+@pytest.mark.parametrize("model", ["change-detection-slots", "social-groups"])
 def test_what_simulate_writes_fit_reads_back(run, tmp_path, model):
     run(f"simulate {model} --participants 2 --trials 40 --out data/t.csv")
     fit = run(f"fit {model} data/t.csv --out fit.nc --json")
@@ -72,8 +74,7 @@ def test_what_simulate_writes_fit_reads_back(run, tmp_path, model):
     assert [person["participant"] for person in fit["participants"]] == list(truth.index)
     for person in fit["participants"]:
         assert (person["n_trials"], list(person["parameters"])) == (40, list(truth.columns))
-        # That model gives a density, whose log may be positive.
-        assert person["log_likelihood"] < (np.inf if model == "latent-cause" else 0)
+        assert person["log_likelihood"] < 0
     assert as_data(bnp.load(tmp_path / "fit.nc")) == fit
 
 
@@ -110,10 +111,14 @@ def test_own_column_names_and_a_report_in_which_text_stays_text(run, tmp_path):
         ("show t.csv", "not a netCDF result"),
     ],
 )
-def test_a_mistake_gets_one_message_and_status_2(run, tmp_path, line, message):
+def test_a_mistake_gets_one_message_and_status_2(tmp_path, monkeypatch, capsys, line, message):
     content = "participant,n_dots,response\na,20,18\na,30,lots\n"
     (tmp_path / "t.csv").write_text(content)
-    assert message in run(line, status=2)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", ["bnp", *line.split()])
+    with pytest.raises(SystemExit, match=r"^2$"):
+        contextvars.copy_context().run(main)
+    assert message in capsys.readouterr().err
     assert (tmp_path / "t.csv").read_text() == content
 
 

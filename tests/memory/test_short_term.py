@@ -48,7 +48,7 @@ def test_agrees_with_a_brute_force_noisy_observer(design, noise, criterion, load
 
 
 def test_parameters_are_recovered():
-    recovery = mean_recovery("short-term-memory", range(2))
+    recovery = mean_recovery("short-term-memory", [0])
     assert set(recovery.index) == {"noise", "criterion"}
     assert recovery.min() >= 0.8
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import softmax
+from scipy.stats import chi2
 
 from bnp.partitions.trees import all_trees
 from perception.motion import analyse, discover
@@ -161,9 +162,13 @@ def test_the_search_does_as_well_as_a_planted_tree_whatever_it_draws(float64):
     assert (first.trees[0][:30, :30] == reference.shared(paths)).all()
 
 
-def test_fitted_constants_come_near_the_true_ones():
+def test_fitted_constants_are_likeliest_and_consistent_with_the_true_ones():
     paths = ((0, 1, 2), (0, 1, 3), (0, 4, 5), (0, 4, 5))
     positions = reference.display(np.random.default_rng(0), paths, 160, (4.0, 30.0, 0.2))
     found = discover(positions, constants="fitted")
     assert tuple(map(tuple, found.paths)) == paths
-    assert list(found.findings["constants"].values()) == pytest.approx([4, 30, 0.2], rel=0.3)
+    true = {"variance": 4.0, "lengthscale": 30.0, "noise": 0.2}
+    ours, truth = (
+        analyse(positions, **c).log_likelihood(paths) for c in (found.findings["constants"], true)
+    )
+    assert 0 < 2 * (ours - truth) < chi2(3).ppf(0.99)
