@@ -21,7 +21,7 @@ from bnp.optimize import Box, Vector
 
 
 def score(
-    model: Model, layout: Layout, values: Vector, trials: Trials
+    model: Model, layout: Layout, values: Any, trials: Trials
 ) -> tuple[Float[Array, "person unit"], Array]:
     """Each unit's log likelihood, zero where it is not scored, and each row's point prediction."""
 
