@@ -62,7 +62,7 @@ def moving_dots(
         pen = ImageDraw.Draw(image)
         for number, (places, own) in enumerate(zip_longest(placed, colours or [])):
             left, radius = number * width, 5 if places.shape[1] <= 30 else 3
-            box = np.array([left + 3, 3, left + width - 3, _HEIGHT - 3]) * _FINE
+            box = np.array([left + 3, 3, left + width - 3, _HEIGHT - 3]) * _FINE - (0, 0, 1, 1)
             pen.rectangle(box.tolist(), outline="#e1e5ea", width=_FINE)
             for dot in np.flatnonzero(~np.isnan(places[frame, :, 0])).tolist():
                 centre = (places[frame, dot] + (left, 0)) * _FINE

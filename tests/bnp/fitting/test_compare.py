@@ -168,7 +168,9 @@ def test_twins_are_confused_half_the_time():
 def test_results_of_format_1_open_whole(name, text, tmp_path):
     saved = bnp.load(Path(__file__).parents[1] / f"io/format-1-{name}.nc")
     assert text in bnp.show(saved)
-    assert len(bnp.estimates(saved)) > 1
+    write_shown(saved, tmp_path)
+    assert len(pd.read_csv(tmp_path / "estimates.csv")) == len(bnp.estimates(saved)) > 1
+    assert "data:image/png" in (tmp_path / "index.html").read_text(encoding="utf-8")
 
 
 def test_learners_in_different_orders_are_refused():
