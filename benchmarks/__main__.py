@@ -15,7 +15,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 import bnp
-from benchmarks import conditioning, curves, motion, tables, textbook, workflow
+from benchmarks import conditioning, curves, exploration, motion, tables, textbook, workflow
 from benchmarks.measure import COMMAND, SEED, header, process, row, timed
 from bnp.gp.patterns import GRID, display_table, mixed_patterns, with_swaps
 from perception.change_detection import ChangeDetection
@@ -194,6 +194,7 @@ if __name__ == "__main__":
             *tables.SECTIONS,
             *conditioning.SECTIONS,
             *motion.SECTIONS,
+            *exploration.SECTIONS,
             *workflow.SECTIONS,
             command,
         )

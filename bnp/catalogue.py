@@ -59,9 +59,10 @@ def _model(name: str, kind: type) -> dict[str, Any]:
         )
         parts += [f"fixed at {fixed[parameter]:g} unless freed"] if parameter in fixed else []
         parameters[parameter] = "; ".join(filter(None, parts))
+    response = [] if schema.derive else [schema.response]
     return {
         "description": inspect.getdoc(kind),
-        "columns": _columns([PARTICIPANT, *schema.columns, schema.response]),
+        "columns": _columns([PARTICIPANT, *schema.columns, *response]),
         **{f"table {table.name}": _columns(table.columns) for table in schema.tables},
         "parameters": parameters,
         "settings": _settings(kind),

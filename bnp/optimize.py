@@ -64,12 +64,12 @@ class Box(eqx.Module):
         beyond = edge + direction * self.scale * (jnp.cosh(jnp.where(half, u, 0)) - 1 + _MARGIN)
         return jnp.where(interval, inside, jnp.where(half, beyond, self.scale * u))
 
-    def coordinates(self, values: Any) -> Vector:
-        """A `u` for `values`, moved just inside the bounds, where the gradient is not zero."""
+    def coordinates(self, values: Any, margin: float = 1e-3) -> Vector:
+        """A `u` for `values`, moved `margin` inside the bounds, since a bound has no gradient."""
         interval, logged, start, width, half, edge, direction = self._parts()
         inside = jnp.where(logged, jnp.log(jnp.where(logged, values, 1)), values)
-        angle = jnp.arcsin(jnp.clip(2 * (inside - start) / width - 1, -0.999, 0.999))
-        reach = jnp.arccosh(1 + jnp.maximum(direction * (values - edge) / self.scale, 1e-6))
+        angle = jnp.arcsin(jnp.clip(2 * (inside - start) / width - 1, margin - 1, 1 - margin))
+        reach = jnp.arccosh(1 + jnp.maximum(direction * (values - edge) / self.scale, margin**2))
         return jnp.where(interval, angle, jnp.where(half, reach, values / self.scale))
 
     def at_bound(self, u: Vector) -> Bool[Array, " parameter"]:

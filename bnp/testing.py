@@ -22,7 +22,7 @@ from bnp.fitting.likelihood import replicates, score
 from bnp.fitting.model import Model
 from bnp.fitting.parameters import Layout, Parameters
 from bnp.fitting.people import People, Trials
-from bnp.fitting.simulate import default_design
+from bnp.fitting.simulate import default_design, recorded, set_up
 from bnp.io.sheet import Source
 from bnp.io.tables import Experiment, read_experiment, spell_choices, write_tables
 from bnp.runtime import double_precision, seed_for
@@ -56,7 +56,8 @@ def faults(
     chosen: Model = configure(registry.models, model, settings)
     if design is None:
         design, tables = default_design(chosen, 2, trials, 0)
-    case = _Case(chosen, read_experiment(chosen.schema, design, tables, responses=False))
+    read = read_experiment(chosen.schema, design, tables, responses=False)
+    case = _Case(chosen, set_up(chosen, read, 0))
     found = {}
     for check in CHECKS:
         try:
@@ -112,8 +113,8 @@ class _Case:
     def table(self, draw: int = 0) -> pd.DataFrame:
         person = self.parameters.people.everyone[0]
         rows = self.design.trials.iloc[person.rows[person.real]]
-        answers = {self.model.schema.response.name: 1.0 * person.unpad(self.responses[draw, 0])}
-        return rows.assign(**answers).sort_index()
+        answers = 1.0 * person.unpad(self.responses[draw, 0])
+        return recorded(self.model, rows, self.design.tables, answers).sort_index()
 
     def scores_of(self, experiment: Experiment) -> np.ndarray:
         people = People(self.model, experiment, 0)
@@ -181,7 +182,7 @@ def has_its_gradients(case: _Case) -> bool:
 
 def ignores_missing_responses(case: _Case) -> bool:
     """What stands in the place of a missing response, or in the padding, must change no score."""
-    real = case.unanswered["real"]
+    real = case.unanswered["answered"]
     answered = real & (np.arange(real.size).reshape(real.shape) % 3 != 1)
     swapped = np.where(answered, case.responses[0], case.responses[1])
     first, second = (

@@ -171,7 +171,7 @@ def _agreement(fit: xr.DataTree) -> Panel | None:
     pairs = pd.DataFrame(
         {group: fit[group][name] for group in ("observed_data", "predictions")}
     ).dropna()
-    if pairs.empty:
+    if pairs.empty or "unordered" in fit.attrs:
         return None
     bins = pairs["predictions"].rank(method="first", pct=True).mul(12).apply(np.ceil)
     # A few wild estimates would drag a mean away, and the median of yes and no says little.

@@ -25,6 +25,7 @@ BRIEF = {
     "test_components",
     "test_trees",
     "test_expressions",
+    "test_parts",
 }
 
 

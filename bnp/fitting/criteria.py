@@ -43,7 +43,7 @@ def scores_of(fit: xr.DataTree, units: np.ndarray, by_participant: bool) -> Scor
     fitted = table.get("log_likelihood_fitted", table["log_likelihood"]).to_series()
     if fit.attrs["method"] == "cv":
         scores["held_out"] = own.groupby(level=0, sort=False).sum() if by_participant else own
-        figures["predictive_r2"] = _predictive_r2(fit, own)
+        figures["predictive_r2"] = _predictive_r2(fit, own, logs.coords.get("n_options"))
         answered = fit["observed_data"].to_dataset().to_dataarray()[0].notnull().to_numpy()
         names = fit["constant_data"]["participant"].to_numpy()[answered]
         # The first trials are fitted but never held out. A unit of several rows is counted once.
@@ -55,11 +55,11 @@ def scores_of(fit: xr.DataTree, units: np.ndarray, by_participant: bool) -> Scor
     return Scores(scores, figures | {"log_likelihood": fitted.sum(), "n_parameters": free.sum()})
 
 
-def _predictive_r2(fit: xr.DataTree, held_out: pd.Series) -> float:
+def _predictive_r2(fit: xr.DataTree, held_out: pd.Series, offered: xr.DataArray | None) -> float:
     """Among options, 1 − log likelihood / that of chance. For a number, the share of its variance
     about each participant's mean that the held-out predictions explain."""
     if options := fit.attrs["n_options"]:
-        return 1 + held_out.mean() / np.log(options)
+        return 1 + held_out.mean() / np.log(options if offered is None else offered.values).mean()
     (name,) = fit["observed_data"].data_vars
     rows = pd.DataFrame({group: fit[group][name] for group in ("observed_data", "predictions")})
     rows = rows.assign(who=fit["constant_data"]["participant"]).dropna()

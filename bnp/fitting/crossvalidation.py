@@ -38,8 +38,11 @@ class Folds(NamedTuple):
 
 def scheme_of(model: Model, plan: Plan, trials: pd.DataFrame) -> str:
     """What is left out: the user's choice, the model's, or what suits the table."""
-    if chosen := plan.cv or model.schema.left_out:
-        return chosen
+    if plan.cv:
+        return plan.cv
+    if own := model.schema.left_out:
+        single = own not in trials or trials.groupby("participant")[own].nunique().max() == 1
+        return "next" if own in model.schema.order and single else own
     if not model.schema.sequential:
         return "k-fold"
     blocks = "block" in trials and trials.groupby("participant")["block"].nunique().min() > 1
@@ -97,8 +100,12 @@ def cross_validate(problem: Problem, experiment: Experiment, workers: Workers) -
         raise InputError(
             f"No participant has two folds under {folds.scheme!r}. Choose another --cv."
         )
-    tasks = [task for own in parts for task in own]
-    done = problem.map(workers, partial(_fit_fold, problem, folds), tasks, "Cross-validating")
+    if problem.staged:
+        joint = problem.map(workers, partial(_fit_folds, problem, folds), parts, "Cross-validating")
+        done = [_of_fold(r, fold) for r, own in zip(joint, parts, strict=True) for _, fold in own]
+    else:
+        tasks = [task for own in parts for task in own]
+        done = problem.map(workers, partial(_fit_fold, problem, folds), tasks, "Cross-validating")
     refuse_if_none(done)
     results = iter(done)
     each = [{fold: next(results) for _, fold in own} for own in parts]
@@ -125,6 +132,20 @@ def _fit_fold(problem: Problem, folds: Folds, task: tuple[int, int]) -> Arrays:
     return problem.optimum(number, training)
 
 
+def _fit_folds(problem: Problem, folds: Folds, tasks: list[tuple[int, int]]) -> Arrays:
+    """All of one group's folds at once, with each field under the name `fold field`."""
+    answered, own = problem.people.answered, [fold for _, fold in tasks]
+    found = problem.optima(tasks[0][0], [answered & (folds.training(f) | (f < 0)) for f in own])
+    pairs = zip(own, found, strict=True)
+    return {f"{fold} {name}": value for fold, fields in pairs for name, value in fields.items()}
+
+
+def _of_fold(joint: Arrays | Failure, fold: int) -> Arrays | Failure:
+    if isinstance(joint, Failure):
+        return joint
+    return {key.split()[1]: value for key, value in joint.items() if key.split()[0] == str(fold)}
+
+
 def _held_out(
     problem: Problem, folds: Folds, whole: Outcome, each: dict[int, Arrays | Failure]
 ) -> Outcome:
@@ -138,7 +159,7 @@ def _held_out(
         if isinstance(result, Failure) or not result:
             reason = str(result or "no finite start")
             return Outcome(whole.group, None, [f"Not fitted: a fold failed ({reason})"])
-        rows = problem.people.padded(whole.group, folds.of_row == fold).scored
+        rows = problem.people.mask(whole.group, folds.of_row == fold)
         units = rows.reshape(*scores.shape, -1).any(axis=-1)
         scores[units], expected[rows] = result["log_likelihood"][units], result["expected"][rows]
         converged &= NOT_CONVERGED not in result["flags"]

@@ -40,7 +40,9 @@ class Estimate:
     expected: np.ndarray
 
 
-class _Probe(NamedTuple):
+class Probe(NamedTuple):
+    """An objective at some points. `slope` is that of the values in the coordinates."""
+
     loss: Any
     gradient: Any
     values: Any
@@ -51,15 +53,15 @@ class _Probe(NamedTuple):
 
 
 @eqx.filter_jit
-def _probe_batch(objective: Objective, points: Any, smooth: bool) -> _Probe:
-    def one(u: Any) -> _Probe:
+def _probe_batch(objective: Objective, points: Any, smooth: bool) -> Probe:
+    def one(u: Any) -> Probe:
         if smooth:
             (loss, scores), gradient = jax.value_and_grad(objective.with_scores, has_aux=True)(u)
         else:
             (loss, scores), gradient = objective.with_scores(u), jnp.zeros_like(u)
         values, slope = jax.jvp(objective.values, (u,), (jnp.ones_like(u),))
         loss = jnp.where(jnp.isnan(loss), jnp.inf, loss)
-        return _Probe(loss, gradient, values, slope, objective.box.at_bound(u), *scores)
+        return Probe(loss, gradient, values, slope, objective.box.at_bound(u), *scores)
 
     return jax.lax.map(one, points)
 
@@ -69,7 +71,7 @@ def _descend(objective: Objective, start: Any) -> tuple[Any, Any, Any]:
     return minimize(objective, start)
 
 
-class _Surface:
+class Surface:
     """An objective as the host sees it: two compiled programs, whatever is asked of it."""
 
     def __init__(self, objective: Objective, smooth: bool) -> None:
@@ -79,11 +81,14 @@ class _Surface:
         # Without a gradient the surface may be a staircase, so differences must span its steps.
         self.step = 1e-3 if smooth else 0.05
 
-    def probe(self, points: np.ndarray) -> _Probe:
+    def at(self, point: np.ndarray) -> Probe:
+        return Probe(*(part[0] for part in self.probe(point[None])))
+
+    def probe(self, points: np.ndarray) -> Probe:
         size = _BATCH if self.smooth else 1
         padded = np.resize(points, (-(-len(points) // size), size, points.shape[1]))
         batches = [_probe_batch(self.objective, batch, self.smooth) for batch in padded]
-        return _Probe(*(np.concatenate(part)[: len(points)] for part in zip(*batches, strict=True)))
+        return Probe(*(np.concatenate(part)[: len(points)] for part in zip(*batches, strict=True)))
 
     def gradients(self, points: np.ndarray) -> np.ndarray:
         if self.smooth:
@@ -128,13 +133,13 @@ def estimate(
     objective: Objective, candidates: np.ndarray, starts: int, smooth: bool
 ) -> Estimate | None:
     """Minimise `objective` from the best `starts` of `candidates`; None if it is nowhere finite."""
-    surface = _Surface(objective, smooth)
+    surface = Surface(objective, smooth)
     free = surface.free
     losses = surface.probe(candidates if free.any() else candidates[:1]).loss
     chosen = [candidates[i] for i in np.argsort(losses) if np.isfinite(losses[i])]
     if not chosen:
         return None
-    point, hessian, converged = chosen[0], np.empty((0, 0)), True
+    best = chosen[0], losses.min()
     if free.any():
         with np.errstate(invalid="ignore"):
             ends = list(map(surface.descend, chosen[:starts]))
@@ -143,9 +148,17 @@ def estimate(
             best = min(ends, key=lambda found: found[1])
             others = map(surface.descend, _other_basins(surface, best[0])[:starts])
             best = min([best, *others], key=lambda found: found[1])
-            point, hessian, converged = _settle(surface, *best)
+    return assess(surface, *best)
 
-    there = _Probe(*(part[0] for part in surface.probe(point[None])))
+
+def assess(surface: Surface, point: np.ndarray, loss: float) -> Estimate:
+    """The estimate at or near the best point of a search, with its errors and flags."""
+    objective, free = surface.objective, surface.free
+    hessian, converged = np.empty((0, 0)), True
+    if free.any():
+        with np.errstate(invalid="ignore"):
+            point, hessian, converged = _settle(surface, point, loss)
+    there = surface.at(point)
     flags = np.where(free, np.where(there.at_bound, AT_BOUND, ""), FIXED).astype(object)
     inside = free & ~there.at_bound
     errors = np.full(len(free), np.nan)
@@ -162,12 +175,12 @@ def estimate(
 
 def local_optima(objective: Objective, starts: np.ndarray) -> np.ndarray:
     """The values at which descents from `starts` end, but for those far worse than the best."""
-    surface = _Surface(objective, smooth=True)
+    surface = Surface(objective, smooth=True)
     there = surface.probe(np.array([surface.descend(start)[0] for start in starts]))
     return there.values[there.loss < there.loss.min() + _WITHIN_REACH]
 
 
-def _other_basins(surface: _Surface, point: np.ndarray) -> list[np.ndarray]:
+def _other_basins(surface: Surface, point: np.ndarray) -> list[np.ndarray]:
     """Dips away from `point` in a scan of each bounded parameter's whole range, deepest first.
 
     The best prior draws tend to share one basin, and never reach one where the prior is thin.
@@ -186,7 +199,7 @@ def _other_basins(surface: _Surface, point: np.ndarray) -> list[np.ndarray]:
 
 
 def _settle(
-    surface: _Surface, point: np.ndarray, loss: float
+    surface: Surface, point: np.ndarray, loss: float
 ) -> tuple[np.ndarray, np.ndarray, bool]:
     """Probe around an optimum, and descend again for as long as a probe beats it."""
     for _ in range(_RESTARTS + 1):

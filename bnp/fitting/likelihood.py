@@ -74,6 +74,7 @@ def response_support(model: Model, layout: Layout, values: Any, trials: Trials) 
         found["n_options"] = 2 * isinstance(distribution, BernoulliProbs | BernoulliLogits)
         if isinstance(distribution, CategoricalProbs | CategoricalLogits):
             found["n_options"] = distribution.probs.shape[-1]
+        found["n_options"] = getattr(distribution, "n_options", found["n_options"])
         return person["real"]
 
     jax.eval_shape(lambda: _each_person(note, layout, jnp.asarray(values), trials))

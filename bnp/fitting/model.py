@@ -26,6 +26,13 @@ class Shared:
     value: Any
 
 
+@dataclass(frozen=True)
+class Note:
+    """An entry of `prepare` that tells the user what was assumed about their table."""
+
+    text: str
+
+
 class Held(NamedTuple):
     """The value at which a parameter is held, and why the data cannot estimate it."""
 
@@ -66,6 +73,10 @@ class Model(Configurable):
     def fixed(self) -> dict[str, float]:
         """Parameters that are held at a value unless the user frees them."""
         return {}
+
+    def estimator(self) -> str:
+        """How cross-validation fits a fold, unless the user says: `map` or `mle`."""
+        return "map"
 
     def lasting(self) -> tuple[str, ...]:
         """Parameters that act on later trials too, as a learning rate does; by default all of a
@@ -112,6 +123,36 @@ class Model(Configurable):
     def design(self, n_trials: int, rng: np.random.Generator) -> dict[str, pd.DataFrame]:
         """A default experiment for one person: `trials` without responses, and side tables."""
         raise InputError("This model has no design of its own. Give one with --design FILE.")
+
+    def set_up(
+        self, trials: pd.DataFrame, tables: Tables, rng: np.random.Generator
+    ) -> tuple[pd.DataFrame, Tables]:
+        """A design with all that simulation needs, such as an environment that answers choices."""
+        return trials, tables
+
+    def record(self, trials: pd.DataFrame, tables: Tables) -> pd.DataFrame:
+        """Trials that have their simulated responses, as an experiment would have saved them."""
+        return trials
+
+
+class StagedModel(Model):
+    """A model whose time goes to beliefs that only a few of its parameters change.
+
+    A fit then reuses beliefs among values of the other parameters, and lets each evaluation serve
+    every fold. Each row is scored alone. The beliefs' parameters are those that `lasting` names.
+    They can vary within a participant, but not within one value of `prepared["episode"]`.
+    """
+
+    @abstractmethod
+    def believe(self, params: Params, prepared: Prepared) -> Any:
+        """What is known before each trial, as a pytree. It may read only `lasting` parameters."""
+
+    @abstractmethod
+    def decide(self, params: Params, beliefs: Any, prepared: Prepared) -> Distribution:
+        """The responses, given beliefs. A parameter is a number, or has a value for each trial."""
+
+    def predict(self, params: Params, prepared: Prepared, key: Array) -> Distribution:
+        return self.decide(params, self.believe(params, prepared), prepared)
 
 
 class ProfiledModel(Model):

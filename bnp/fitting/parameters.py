@@ -13,7 +13,7 @@ from jaxtyping import Array
 from bnp.errors import InputError, unknown
 from bnp.fitting.learner import Learner
 from bnp.fitting.levels import MOST_LEVELS
-from bnp.fitting.model import Model, Params
+from bnp.fitting.model import Model, Params, StagedModel
 from bnp.fitting.people import People, Person, Trials
 from bnp.fitting.user_priors import Cut
 from bnp.optimize import Box
@@ -39,22 +39,22 @@ class Layout:
         priors = model.priors()
         return priors | {name: Cut.within(text, priors[name]) for name, text in self.replaced}
 
+    def params(self, values: Array, levels: Mapping[str, Any]) -> dict[str, Array]:
+        """The values by name. A parameter that has `levels` gets a value for each of them."""
+        first = {name: self.owners.index(name) for name in self.owners}
+        return {name: values[entry + levels.get(name, 0)] for name, entry in first.items()}
+
     def apply(self, function: Callable[[Params], Any], values: Array, trials: Trials) -> Any:
         """`function(params)` for one person, which gives arrays with a row for each unit.
 
         If there are cells, it runs once with the values of each, and a unit takes its own cell's.
         """
-
-        def params(levels: Mapping[str, Any]) -> Params:
-            first = {name: self.owners.index(name) for name in self.owners}
-            return {name: values[entry + levels.get(name, 0)] for name, entry in first.items()}
-
         if not self.cells:
-            return function(params(trials.levels))
+            return function(self.params(values, trials.levels))
         cells = jnp.array(self.cells)
         each = jax.lax.map(
             lambda cell: function(
-                params(trials.levels | dict(zip(self.by_cell, cell, strict=True)))
+                self.params(values, trials.levels | dict(zip(self.by_cell, cell, strict=True)))
             ),
             cells,
         )
@@ -121,7 +121,9 @@ class Parameters:
         """The parameters that vary but that `predict` takes as one number, and their cells."""
         model = self.model
         names = [name for name in self.levels if name not in (*model.varies_by, *model.by_trial)]
-        if isinstance(model, Learner) or not names:
+        if isinstance(model, StagedModel):
+            self._refuse_change_within_episodes()
+        if isinstance(model, Learner | StagedModel) or not names:
             return (), ()
         for name in set(names) & set(model.lasting()):
             if any(np.ptp(self.levels[name].codes[p.rows]) for p in self.people.everyone):
@@ -134,6 +136,17 @@ class Parameters:
         if len(cells) > MOST_LEVELS:
             raise InputError(f"The conditions make {len(cells)} cells. The limit is {MOST_LEVELS}.")
         return tuple(names), tuple(map(tuple, cells.tolist()))
+
+    def _refuse_change_within_episodes(self) -> None:
+        for name in self.levels.keys() & set(self.model.lasting()):
+            codes = self.levels[name].codes
+            episodes = self.people.rows.get("episode", 0 * codes)
+            for person in self.people.everyone:
+                if np.diff(codes[person.rows])[np.diff(episodes[person.rows]) == 0].any():
+                    raise InputError(
+                        f"{name!r} shapes what is learned, so it cannot change within a round, as "
+                        f"it would for participant {person.name!r}."
+                    )
 
     def entries(self, name: str) -> list[int]:
         """The positions of a parameter, or of one of its levels."""

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from bnp.fitting.levels import Levels
-from bnp.fitting.model import Model, Shared
-from bnp.io.tables import CellError, Experiment
+from bnp.fitting.model import Model, Note, Shared
+from bnp.io.tables import Experiment, naming_cells
 from bnp.runtime import padded_size, seed_for
 
 # Up to this many units, padding a short table to the longest costs less than compiling again.
@@ -67,10 +67,10 @@ class People:
         vary: Mapping[str, Sequence[str]] | None = None,
     ) -> None:
         trials, schema = experiment.trials, model.schema
-        try:
+        with naming_cells(experiment.sheet):
             prepared = model.prepare(trials, experiment.tables)
-        except CellError as error:
-            raise experiment.sheet.error(error.row, error.column, error.problem) from None
+        self.notes = [entry.text for entry in prepared.values() if isinstance(entry, Note)]
+        prepared = {name: entry for name, entry in prepared.items() if not isinstance(entry, Note)}
         self.seed = seed
         self.shared = {
             name: jax.tree.map(jnp.asarray, entry.value)
@@ -117,10 +117,7 @@ class People:
 
         `scored` marks the rows of the table that a fit counts; by default all with a response.
         """
-        shape = np.max([self.shapes[person.rows.shape] for person in group], axis=0)
-        widths = [[(0, extra) for extra in shape - person.rows.shape] for person in group]
-        rows = np.stack([np.pad(p.rows, w, "edge") for p, w in zip(group, widths, strict=True)])
-        real = np.stack([np.pad(p.real, w) for p, w in zip(group, widths, strict=True)])
+        rows, real = self._places(group)
         masks = {"real": real, "answered": real & self.answered[rows]}
         return Trials(
             {name: column[rows] for name, column in self.rows.items()} | masks,
@@ -129,6 +126,17 @@ class People:
             np.stack([seed_for(self.seed, person.name) for person in group]),
             masks["answered"] if scored is None else real & scored[rows],
         )
+
+    def mask(self, group: Sequence[Person], marked: np.ndarray) -> np.ndarray:
+        """The rows of the table that are `marked`, in the padded shape of a group's trials."""
+        rows, real = self._places(group)
+        return real & marked[rows]
+
+    def _places(self, group: Sequence[Person]) -> tuple[np.ndarray, np.ndarray]:
+        shape = np.max([self.shapes[person.rows.shape] for person in group], axis=0)
+        widths = [[(0, extra) for extra in shape - person.rows.shape] for person in group]
+        rows = np.stack([np.pad(p.rows, w, "edge") for p, w in zip(group, widths, strict=True)])
+        return rows, np.stack([np.pad(p.real, w) for p, w in zip(group, widths, strict=True)])
 
 
 def over_people(function: Any, trials: Trials, *more: Any) -> Any:

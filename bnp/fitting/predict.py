@@ -27,7 +27,7 @@ def predict(result: xr.DataTree, *, model: Model | None = None) -> pd.DataFrame:
     This runs the model again at the estimates, so it must be installed, or given as `model`.
     A participant who was not fitted gets NaN.
     """
-    trials, rows, parameters, estimates = _restored(result, model)
+    trials, rows, parameters, estimates = restored(result, model)
     predicted, people = np.full(len(trials), np.nan), parameters.people
     for person, values in zip(people.everyone, estimates, strict=True):
         padded = people.padded([person])
@@ -41,7 +41,7 @@ def with_replicates(result: xr.DataTree, *, model: Model | None = None) -> xr.Da
     """The fit with a `posterior_predictive` group. A point fit's is simulated at its estimates."""
     if "posterior_predictive" in result.children:
         return result
-    trials, rows, parameters, estimates = _restored(result, model)
+    trials, rows, parameters, estimates = restored(result, model)
     drawn, people = np.full((1, REPLICATES, len(trials)), np.nan, np.float32), parameters.people
     for person, values in zip(people.everyone, estimates, strict=True):
         if not np.isnan(values).all():
@@ -70,7 +70,7 @@ def _check_unchanged(
         )
 
 
-def _restored(
+def restored(
     result: xr.DataTree, model: Model | None
 ) -> tuple[pd.DataFrame, np.ndarray, Parameters, np.ndarray]:
     """The trials, the place among them of each row as it is read, and each person's values."""

@@ -47,7 +47,9 @@ def plot_predictive(fit: xr.DataTree, by: str | Iterable[str] = (), *, model: An
     responses, label, centre = _responses(fit)
     trials = trials.loc[responses.index]
     words = json.loads(fit.attrs.get("levels", "{}"))
-    levels = {name: _levels(trials[name], words.get(name)) for name in names or _telling(trials)}
+    # The other columns of an unordered choice follow from it, and are no condition.
+    telling = _telling(trials.filter(["round", "trial"]) if "unordered" in fit.attrs else trials)
+    levels = {name: _levels(trials[name], words.get(name)) for name in names or telling}
     levels = levels or {"all": pd.Series(pd.Categorical(["all"] * len(trials)), trials.index)}
     panels: list[tuple[str, pd.DataFrame, list[pd.Series]]] = []
     if len(names) == 3:
@@ -83,6 +85,10 @@ def _responses(fit: xr.DataTree) -> tuple[pd.DataFrame, str, str]:
     (name,) = fit["observed_data"].data_vars
     drawn = fit["posterior_predictive"][name].to_numpy()
     table = pd.DataFrame(np.c_[fit["observed_data"][name], drawn.reshape(-1, drawn.shape[-1]).T])
+    if "unordered" in fit.attrs:
+        before = table[0].groupby(fit["constant_data"]["participant"].to_numpy()).shift()
+        repeats = table.eq(before, axis=0)[before.notna() & table[0].notna()]
+        return 1.0 * repeats, "Share of choices that repeat the last", "mean"
     table, words = table.dropna(), json.loads(fit.attrs.get("levels", "{}")).get(name, [])
     if fit.attrs.get("n_options") == 2 or len(words) == 2:
         return table, f"Share of responses that are {(words or '01')[1]}", "mean"

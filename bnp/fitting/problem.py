@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 import jax
@@ -13,12 +13,13 @@ import bnp
 from bnp.errors import InputError, NumericalError
 from bnp.fitting.estimate import FIXED, NO_BETTER, Estimate, estimate
 from bnp.fitting.likelihood import Objective
-from bnp.fitting.model import Model, ProfiledModel
+from bnp.fitting.model import Model, ProfiledModel, StagedModel
 from bnp.fitting.parameters import Parameters
 from bnp.fitting.people import People, Person
 from bnp.fitting.plan import Plan
 from bnp.fitting.result import Outcome
 from bnp.fitting.scan import estimate_by_scan
+from bnp.fitting.together import Search
 from bnp.io.tables import Experiment
 from bnp.optimize import Box, coordinates_in
 from bnp.runtime import calls_lapack, seed_for
@@ -40,6 +41,8 @@ class Problem:
     def __init__(self, model: Model, experiment: Experiment, plan: Plan) -> None:
         self.model, self.plan, response = model, plan, model.schema.response.name
         if experiment.trials[response].isna().all():
+            if model.schema.derive:
+                raise InputError(f"{experiment.sheet.source}: there is no free choice to score.")
             first = experiment.trials.index[0]
             raise experiment.sheet.error(first, response, "every response is empty.")
         vary = plan.varying(experiment, model.schema.unit)
@@ -55,6 +58,8 @@ class Problem:
         self.rough = jumps & np.isnan(self.parameters.fixed)
         self.scanning = self.rough.any() and isinstance(model, ProfiledModel) and not people.levels
         self.groups = [people.everyone] if plan.pool else [[person] for person in people.everyone]
+        self.staged = isinstance(model, StagedModel) and np.isnan(self.parameters.fixed).any()
+        self.search = Search.of(self.parameters, self.box, plan) if self.staged else None
 
         objective = self.objective(self.groups[0], self.parameters.fixed)
         with handlers.substitute(substitute_fn=_refuse_latent):
@@ -71,6 +76,8 @@ class Problem:
     @property
     def optimizer(self) -> str:
         """How an optimum is found."""
+        if self.staged:
+            return "evolution" if self.rough.any() else "Newton"
         return "grid" if self.scanning else "Nelder-Mead" if self.rough.any() else "L-BFGS"
 
     def map(
@@ -87,7 +94,8 @@ class Problem:
         self, group: Sequence[Person], held: np.ndarray, scored: np.ndarray | None = None
     ) -> Objective:
         """The loss of a group, over the rows that are `scored`."""
-        weight = np.array(float("mle" not in (self.plan.method, self.plan.estimator)))
+        folds = self.plan.method == "cv" and (self.plan.estimator or self.model.estimator())
+        weight = np.array(float("mle" not in (self.plan.method, folds)))
         trials = self.people.padded(group, scored)
         return Objective(self.model, self.layout, self.box, held, weight, trials)
 
@@ -96,13 +104,24 @@ class Problem:
         group, scored = self.groups[number], self.people.answered if scored is None else scored
         if not scored[self.people.positions(group)].any():
             return {}
+        if self.staged:
+            return self.optima(number, [scored])[0]
         held, _ = self.parameters.held(group, self.typical, scored)
         objective, jumping = self.objective(group, held, scored), self.rough & np.isnan(held)
         if self.scanning and jumping.any():
             found = estimate_by_scan(objective, jumping)
         else:
             found = estimate(objective, self.candidates, self.plan.starts, not jumping.any())
-        return {} if found is None else asdict(found) | {"flags": found.flags.astype(str)}
+        return _fields(found)
+
+    def optima(self, number: int, trainings: Sequence[np.ndarray]) -> list[Arrays]:
+        """For a staged model, `optimum` for each set of rows. Only the first has errors."""
+        assert self.search is not None
+        group = self.groups[number]
+        held = np.array([self.parameters.held(group, self.typical, own)[0] for own in trainings])
+        objective = self.objective(group, held[0], trainings[0])
+        masks = np.array([self.people.mask(group, own) for own in trainings])
+        return list(map(_fields, self.search.run(objective, masks, held)))
 
     def outcome(self, group: Sequence[Person], result: Arrays | Failure) -> Outcome:
         """A group's result, with its notes."""
@@ -128,6 +147,10 @@ class Problem:
         constant = np.sum(counts * np.log(counts / counts.sum())) - (len(counts) - 1)
         better = found.log_likelihood.sum() - np.sum(found.flags != FIXED) > constant
         return [] if better else [NO_BETTER]
+
+
+def _fields(found: Estimate | None) -> Arrays:
+    return {} if found is None else vars(found) | {"flags": found.flags.astype(str)}
 
 
 def refuse_if_none(results: Sequence[Arrays | Failure]) -> None:

@@ -15,7 +15,7 @@ from bnp.fitting.compare import best_counts, compare
 from bnp.fitting.fit import fit_experiment
 from bnp.fitting.model import Model
 from bnp.fitting.plan import Plan
-from bnp.fitting.simulate import MAX_ROWS, default_design, simulate_experiment
+from bnp.fitting.simulate import MAX_ROWS, Simulation, default_design, simulate_experiment
 from bnp.io.cells import read_column
 from bnp.io.results import from_frame, new_result
 from bnp.io.sheet import Source
@@ -74,12 +74,10 @@ def recover(
         for source, generator in chosen.items():
             own = replace(plan.for_model(generator), effects={})
             simulation = simulate_experiment(generator, designs[source], own)
-            responses = simulation.trials[generator.schema.response.name]
-            responses = responses.set_axis(designs[source].trials.index)
             fits = {
                 name: fit_experiment(
                     model,
-                    _answered(designs[name], model, responses),
+                    _answered(designs[name], model, simulation, generator, designs[source]),
                     plan.for_model(model),
                     workers,
                 )
@@ -187,7 +185,16 @@ def _repeated(design: Experiment, count: int | None) -> Experiment:
     return replace(design, trials=pd.concat(copies), sheet=sheet)
 
 
-def _answered(design: Experiment, model: Model, responses: pd.Series) -> Experiment:
+def _answered(
+    design: Experiment, model: Model, simulation: Simulation, generator: Model, source: Experiment
+) -> Experiment:
+    """A model's own reading of the design, with the responses of a simulation of `source`."""
+    if model.schema.derive or generator.schema.derive:
+        # The choices decide what the other columns hold, so the whole table is read again.
+        extra = source.roles.values()
+        played = read_experiment(model.schema, simulation.trials, simulation.tables, extra=extra)
+        return replace(played, roles=source.roles)
+    responses = simulation.trials[generator.schema.response.name].set_axis(source.trials.index)
     column = replace(model.schema.response, may_be_empty=True)
     headers = {**design.sheet.headers, column.name: "simulated response"}
     sheet = replace(

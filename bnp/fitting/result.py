@@ -62,6 +62,8 @@ def fit_result(
         {response: (("chain", "draw", "unit"), np.concatenate(unit_scores)[None, None])},
         {"participant": ("unit", unit_people), "first_row": ("unit", np.concatenate(unit_rows))},
     )
+    if (options := parameters.people.rows.get("n_options")) is not None:
+        log_likelihood.coords["n_options"] = ("unit", options[np.concatenate(unit_rows)])
     groups = {
         "estimates": estimates,
         "posterior": posterior_group(
@@ -78,7 +80,7 @@ def fit_result(
         for note in outcome.notes:
             concerned.setdefault(note, []).extend(person.name for person in outcome.group)
     notes = [f"{note} ({_who(people, len(names))})." for note, people in concerned.items()]
-    if not answered.all():
+    if not answered.all() and not schema.derive:
         notes.append(
             f"{(~answered).sum()} of {len(answered)} rows have no response and are not scored."
         )
@@ -91,7 +93,7 @@ def fit_result(
         for role in column.members(trials.columns)
         if column.levels
     }
-    notes_text = json.dumps(experiment.notes + notes)
+    notes_text = json.dumps(experiment.notes + parameters.people.notes + notes)
     return new_result(
         "fit",
         groups,
@@ -101,6 +103,7 @@ def fit_result(
         rows_left_out=json.dumps(experiment.sheet.left_out),
         sequential=int(schema.sequential),
         levels=json.dumps(words),
+        **({"unordered": 1} if schema.derive else {}),
     )
 
 

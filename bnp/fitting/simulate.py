@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +14,12 @@ import pandas as pd
 from bnp import registry
 from bnp.errors import InputError, NumericalError
 from bnp.fitting.likelihood import respond, score
-from bnp.fitting.model import Model
+from bnp.fitting.model import Model, Tables
 from bnp.fitting.parameters import Layout, Parameters
 from bnp.fitting.people import People, Person, Trials
 from bnp.fitting.plan import Plan, listed
 from bnp.io.sheet import Source
-from bnp.io.tables import Experiment, read_experiment, spell_choices, write_tables
+from bnp.io.tables import Experiment, naming_cells, read_experiment, spell_choices, write_tables
 from bnp.runtime import double_precision, map_on_cores, seed_for
 from bnp.settings import configure
 
@@ -100,6 +100,7 @@ def simulate_experiment(
     model: Model, experiment: Experiment, plan: Plan, parameters: pd.DataFrame | None = None
 ) -> Simulation:
     """`simulate`, for a design that has been read."""
+    experiment = set_up(model, experiment, plan.seed)
     people = People(model, experiment, plan.seed, plan.varying(experiment, model.schema.unit))
     vector = Parameters(model, people, plan.fix, plan.free, plan.priors)
     responses, expected = np.empty((2, len(experiment.trials)))
@@ -123,14 +124,32 @@ def simulate_experiment(
     truth = map_on_cores(play, people.everyone, "Simulating", serial=True)
     if not np.isfinite(responses).all():
         raise NumericalError("The model gave responses that are not finite. Check its parameters.")
-    table = experiment.trials.assign(**{model.schema.response.name: responses})
+    table = recorded(model, experiment.trials, experiment.tables, responses)
     names = pd.Index([person.name for person in people.everyone], name="participant")
     return Simulation(
         spell_choices(table, model.schema).reset_index(drop=True),
         {name: side.reset_index(drop=True) for name, side in experiment.tables.items()},
         pd.DataFrame(truth, names, vector.labels),
-        pd.Series(expected, name="expected"),
+        pd.Series(expected[experiment.trials.index.isin(table.index)], name="expected"),
     )
+
+
+def set_up(model: Model, design: Experiment, seed: int) -> Experiment:
+    """A design, with whatever its model adds for simulation."""
+    rng = np.random.default_rng(seed_for(seed, "environment"))
+    with naming_cells(design.sheet):
+        trials, tables = model.set_up(design.trials, design.tables, rng)
+    return replace(design, trials=trials, tables=dict(tables))
+
+
+def recorded(
+    model: Model, trials: pd.DataFrame, tables: Tables, responses: np.ndarray
+) -> pd.DataFrame:
+    """Trials with their simulated responses. Where a design asks for none, there is none."""
+    name = model.schema.response.name
+    if name in trials:
+        responses = np.where(trials[name].isna(), np.nan, responses)
+    return model.record(trials.assign(**{name: responses}), tables)
 
 
 def default_design(

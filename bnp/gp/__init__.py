@@ -10,6 +10,7 @@ from bnp.gp.discovery.discover import discover
 from bnp.gp.discovery.result import Discovery
 from bnp.gp.expressions import parse, simplify, to_text
 from bnp.gp.function_priors import Bank
+from bnp.gp.graphs import Diffusion
 from bnp.gp.kernels import (
     RBF,
     Constant,
@@ -40,6 +41,7 @@ __all__ = [
     "ConstantMean",
     "Cosine",
     "Cycle",
+    "Diffusion",
     "Discovery",
     "Kernel",
     "Linear",

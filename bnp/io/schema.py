@@ -1,9 +1,9 @@
 """What a model reads: its columns, side tables and scored unit."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 
 @dataclass(frozen=True)
@@ -82,6 +82,9 @@ class Schema:
         left_out: What cross-validation leaves out: a column, such as the round; `next`, to predict
             later trials from earlier ones; or `k-fold`. By default a sequential model leaves out
             blocks if it has them and otherwise predicts the next trials, and any other is k-fold.
+        derive: For a choice that other columns spell, such as a tile's x and y. From the trials,
+            the side tables and whether this is a design, it gives the number of each chosen
+            option, or NaN where none is scored. The table then needs no `response` column.
     """
 
     columns: tuple[Column, ...]
@@ -92,6 +95,7 @@ class Schema:
     sequential: bool = False
     stray: tuple[str, str] | None = None
     left_out: str | None = None
+    derive: Callable[[Any, Any, bool], Any] | None = None
 
 
 PARTICIPANT = Column("participant", "who responded", "label")

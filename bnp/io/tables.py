@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -39,6 +40,15 @@ class CellError(InputError):
     def __init__(self, row: object, column: str, problem: str) -> None:
         super().__init__(f"Row {row}, column {column!r}: {problem}")
         self.row, self.column, self.problem = row, column, problem
+
+
+@contextmanager
+def naming_cells(sheet: Sheet) -> Iterator[None]:
+    """Turn a `CellError` into one that names the user's file and header."""
+    try:
+        yield
+    except CellError as error:
+        raise sheet.error(error.row, error.column, error.problem) from None
 
 
 def refuse_rows(bad: pd.Series, column: str, problem: str) -> None:
@@ -92,6 +102,8 @@ def read_experiment(
     else:
         sheet = open_sheet(trials, name, trial_columns, renamed)
     sheet = only_trials(sheet, schema, where or {})
+    if recode and schema.derive:
+        raise InputError("This model has no response column to recode.")
     sheet = recoded(sheet, schema.response.name, recode) if recode and responses else sheet
     if sheet.left_out:
         counts = ", ".join(f"{count:,} {reason}" for reason, count in sheet.left_out.items())
@@ -134,6 +146,9 @@ def read_experiment(
         notes.append(f"Participant {lone!r} has only one row. If it is a total or a typo, mend it.")
     if schema.sequential:
         frame = _in_order(frame, schema, sheet)
+    if schema.derive:
+        with naming_cells(sheet):
+            frame[schema.response.name] = schema.derive(frame, side, not responses)
     return Experiment(frame, side, sheet, notes, roles)
 
 
@@ -160,8 +175,11 @@ def read_table(
 
 
 def _trial_columns(schema: Schema, responses: bool) -> list[Column]:
-    scored = [replace(schema.response, may_be_empty=True)] if responses else []
-    own = [PARTICIPANT, *schema.columns, *scored]
+    scored = [replace(schema.response, may_be_empty=True)] * (responses and not schema.derive)
+    # A design need not say what its choices will be, or what they will bring.
+    unplayed = schema.derive and not responses
+    columns = [replace(c, required=False) if unplayed else c for c in schema.columns]
+    own = [PARTICIPANT, *columns, *scored]
     order = [
         Column(name, kind="label", required=False, may_be_empty=not schema.sequential)
         for name in schema.order

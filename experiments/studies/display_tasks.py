@@ -66,7 +66,7 @@ def difference(
         reason = f"The model goes the other way. {if_reversed}".strip()
     elif not holds:
         side = "On people's side, but" if value > 0 else "On the other side, and"
-        reason = f"{side} small beside the differences between patterns of one kind."
+        reason = f"{side} within two standard errors of zero."
     return Effect(name, claim, model, float(value), bool(holds), float(error), human, reason)
 
 

@@ -11,7 +11,7 @@ from scipy import stats
 import bnp
 from experiments.datasets.schulz2020 import redrawing_errors
 
-NAMES = ["cheyette2019", "rouder2008", "keshvari2013", "donkin2012", "schulz2020", "lloyd2014"]
+NAMES = [name for name, dataset in bnp.registry.datasets.working().items() if dataset.url]
 
 
 def assert_rounds_to(values, figures, decimals=3):
@@ -33,6 +33,10 @@ def test_every_file_is_pinned_to_a_commit_and_a_checksum(name):
         ("rouder2008", 23, 12385, ["block", "trial"]),
         ("keshvari2013", 10, 18000, ["trial"]),
         ("donkin2012", 7, 26000, ["session", "block", "trial"]),
+        ("schulz2019", 160, 33280, ["round", "trial"]),
+        ("wu2018", 5, 1240, ["round", "trial"]),
+        ("wu2021", 98, 22932, ["round", "trial"]),
+        ("witte2024", 282, 29318, ["round", "trial"]),
     ],
 )
 def test_people_are_numbered_and_their_trials_are_distinct_and_in_order(

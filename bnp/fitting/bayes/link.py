@@ -42,10 +42,10 @@ class Link(Box):
         beyond = edge + direction * jnp.exp(jnp.where(half, u, 0))
         return jnp.where(interval, inside, jnp.where(half, beyond, u))
 
-    def coordinates(self, values: Any) -> Array:
+    def coordinates(self, values: Any, margin: float = 1e-12) -> Array:
         interval, logged, start, width, half, edge, direction = self._parts()
         share = (jnp.where(logged, jnp.log(jnp.where(logged, values, 1)), values) - start) / width
-        odds = jax.scipy.special.logit(jnp.clip(share, 1e-12, 1 - 1e-12))
+        odds = jax.scipy.special.logit(jnp.clip(share, margin, 1 - margin))
         reach = jnp.log(jnp.maximum(direction * (values - edge), 1e-300))
         return (
             jnp.where(interval, odds, jnp.where(half, reach, values)) - self.centre

@@ -1,0 +1,214 @@
+"""From a user's tables to the options, the choices among them and the scale of the rewards."""
+
+import numpy as np
+import pandas as pd
+
+from bnp.errors import InputError
+from bnp.fitting.model import Tables
+from bnp.io.cells import MISSING, as_text, without_decimals
+from bnp.io.tables import CellError, refuse_rows
+from memory.exploration.options import MAX_OPTIONS, Options, natural_order
+from memory.exploration.schema import ORDER
+
+Range = tuple[float, ...]
+
+_PUBLISHED_TOPS = np.array([1.0, 50.0, 100.0])
+_WILD = 3.0
+
+
+def options_of(trials: pd.DataFrame, tables: Tables, ranges: dict[str, Range]) -> Options:
+    """From the edges table, the options table, the trials' x and y, or their arms."""
+    if "edges" in tables:
+        edges = tables["edges"]
+        options = Options.graph(edges.assign(**{end: labels(edges[end]) for end in "ab"}))
+        if len(options.graphs) > 1 and "graph" not in trials:
+            raise InputError("The edges table has several graphs, so trials need a graph column.")
+        return options
+    if "options" in tables:
+        return _listed(tables["options"].reset_index(drop=True))
+    if "x" in trials or ranges["x"]:
+        names = ["x", "y"] if "y" in trials or ranges["y"] else ["x"]
+        return Options.lattice({name: _axis(trials, name, ranges[name]) for name in names})
+    if "arm" in trials and "y" not in trials:
+        names = pd.concat([labels(trials[c]) for c in ["arm", *numbered(trials, "offered")]])
+        return Options.arms(names[names != ""].drop_duplicates().sort_values(key=natural_order))
+    raise InputError(
+        "No column says which option was chosen. Give x and y for a grid, x for a line, or arm. If "
+        "they have other names, say --column x=NAME (in Python, columns={'x': NAME})."
+    )
+
+
+def numbered(table: pd.DataFrame, stem: str) -> list[str]:
+    """The columns `stem_1`, `stem_2` and so on."""
+    return [name for name in table if name.startswith(f"{stem}_")]
+
+
+def labels(column: pd.Series) -> pd.Series:
+    """Text in which 3.0 is 3, and NA is empty."""
+    texts = {cell: without_decimals(as_text(cell)) for cell in column.unique()}
+    return column.map({k: "" if v.casefold() in MISSING else v for k, v in texts.items()})
+
+
+def with_numbered_order(table: pd.DataFrame) -> pd.DataFrame:
+    """With rounds, trials and the like as numbers, unless they are names."""
+    numbers = table.filter(ORDER).apply(pd.to_numeric, errors="coerce")
+    return table.assign(**numbers.dropna(axis=1))
+
+
+def _listed(table: pd.DataFrame) -> Options:
+    names = [name for name in ("x", "y", "arm") if name in table]
+    if not {"x", "arm"} & set(names):
+        raise InputError("The options table needs an arm column, or x and y.")
+    naming = table[names].assign(**{n: labels(table[n]) for n in names if n == "arm"})
+    if (twice := naming.duplicated("arm" if "arm" in names else None)).any():
+        raise InputError(f"The options table has {_spelled(naming[twice].iloc[0])} twice.")
+    features = numbered(table, "feature") or [name for name in names if name != "arm"]
+    return Options.features(table[features], naming) if features else Options(naming)
+
+
+def _axis(trials: pd.DataFrame, name: str, given: Range) -> np.ndarray:
+    if given:
+        return np.arange(given[0], min(given[1], given[0] + MAX_OPTIONS) + 1)
+    used = np.unique(trials[name].dropna().round(9)) if name in trials else np.empty(0)
+    mend = f"Say --set {name}_range=FIRST,LAST, or list the options in --table options=FILE."
+    if len(used) < 2:
+        raise InputError(f"The trials do not show how far {name} runs. {mend}")
+    gaps = np.diff(used)
+    if gaps.max() > 1.02 * gaps.min():
+        below, above = used[gaps.argmax() : gaps.argmax() + 2]
+        odd = min(below, above, key=lambda value: (trials[name].round(9) == value).sum())
+        problem = f"no {name} lies between {below:g} and {above:g}, so the options are unclear."
+        row = (trials[name].round(9) == odd).idxmax()
+        raise CellError(row, name, f"{problem} Is this value right? If so: {mend}")
+    return used
+
+
+def _spelled(option: pd.Series) -> str:
+    return ", ".join(f"{name} {as_text(value)}" for name, value in option.items() if value != "")
+
+
+def graph_numbers(options: Options, rows: pd.DataFrame) -> np.ndarray:
+    """The number of each row's graph; 0 if there is one or none, and −1 if it is unknown."""
+    if len(options.graphs) == 1:
+        return np.zeros(len(rows), int)
+    return labels(options.graphs.to_series()).pipe(pd.Index).get_indexer(labels(rows["graph"]))
+
+
+def locate(
+    options: Options, rows: pd.DataFrame, table: str = "", column: str = "arm"
+) -> np.ndarray:
+    """The number of the option that each row names, or −1 where it names none.
+
+    Args:
+        table: The side table that the rows are from, if they are not the trials.
+        column: Where an arm's name is.
+    """
+    places = [name for name in ("x", "y") if name in options.table]
+    if "arm" in options.table and column in rows:
+        own = pd.DataFrame({"arm": labels(rows[column])})
+        empty = own == ""
+    elif places and set(places) <= set(rows) and column == "arm":
+        own = rows[places].astype(float).round(9)
+        empty = own.isna()
+    else:
+        wanted = " and ".join(places if column == "arm" and places else ["arm"])
+        raise InputError(f"The {table or 'trials'} table must name its options by {wanted}.")
+    if len(options.graphs) > 1 and "graph" not in rows:
+        raise InputError(f"There are several graphs, so the {table} table needs a graph column.")
+    known = options.table[list(own)].astype(object if "arm" in own else float).round(9)
+    if (twice := known.assign(graph=options.numbers[0]).duplicated()).any():
+        raise InputError(f"Two options have {_spelled(known[twice].iloc[0])}. Name them by arm.")
+    graphs = graph_numbers(options, rows)
+    index = pd.MultiIndex.from_frame(known.assign(graph=options.numbers[0]))
+    found = index.get_indexer(pd.MultiIndex.from_frame(own.assign(graph=graphs)))
+    for row in rows.index[((found < 0) & ~empty.all(axis=1)) | (graphs < 0)][:1]:
+        problem, at = f"{_spelled(own.loc[row])} is not one of the options.", column
+        if graphs[rows.index.get_loc(row)] < 0:
+            problem, at = f"{rows.at[row, 'graph']!r} is not in the edges table.", "graph"
+        elif "arm" not in own:
+            at = next((name for name in own if own.at[row, name] not in set(known[name])), "x")
+        raise (
+            InputError(f"The {table} table, row {row}: {problem}")
+            if table
+            else CellError(row, at, problem)
+        )
+    return np.where(found < 0, -1, options.numbers[1][found])
+
+
+def named(options: Options, graphs: np.ndarray, numbers: np.ndarray) -> dict[str, np.ndarray]:
+    """The inverse of `locate`: the columns that name these options, empty for −1."""
+    rows = np.full((len(options.graphs), options.size + 1), -1)
+    rows[options.numbers] = np.arange(len(options.table))
+    table = options.table.drop(columns="graph", errors="ignore").reindex(rows[graphs, numbers])
+    table = table.fillna({"arm": ""})
+    whole = [name for name in table if name != "arm" and (table[name] % 1 == 0).all()]
+    return {name: own.to_numpy() for name, own in table.astype(dict.fromkeys(whole, int)).items()}
+
+
+def round_numbers(trials: pd.DataFrame) -> pd.Series:
+    """A number for each round of each participant. Any new session or block starts a round."""
+    keys = ["participant", *(name for name in ORDER[:-1] if name in trials)]
+    return trials.groupby(keys, sort=False).ngroup()
+
+
+def is_free(trials: pd.DataFrame) -> pd.Series:
+    """Which rows were the participant's own choice."""
+    return trials["forced"] == 0 if "forced" in trials else round_numbers(trials).duplicated()
+
+
+def reward_range(trials: pd.DataFrame, tables: Tables, given: Range, published: bool) -> Range:
+    """The rewards that are scaled to −½ and ½."""
+    if given:
+        return given
+    known = "payoffs" in tables
+    rewards = tables["payoffs"]["payoff"] if known else trials["reward"].dropna()
+    mend = "Say --set reward_range=LOW,HIGH."
+    if rewards.nunique() < 2:
+        raise InputError(f"The rewards do not vary, so their scale is unknown. {mend}")
+    if not known and rewards.nunique() > 4:
+        # Of distinct values, so that a code which many trials share stands out too.
+        low, high = np.quantile(rewards.unique(), [0.2, 0.8])
+        wild = (rewards - (low + high) / 2).abs() > (_WILD + 0.5) * (high - low)
+        refuse_rows(
+            wild,
+            "reward",
+            f"this is far from the other rewards, and would set their scale. If it is a code for "
+            f"none, leave the cell empty. If it is right: {mend}",
+        )
+    if not published:
+        return float(rewards.min()), float(rewards.max())
+    tops = _PUBLISHED_TOPS[np.abs(rewards.max() / _PUBLISHED_TOPS - 1) < 0.3]
+    if not len(tops):
+        raise InputError(f"The published rewards run from 0 to 1, 50 or 100; these do not. {mend}")
+    return 0.0, float(tops[0])
+
+
+def partners_of(trials: pd.DataFrame, tables: Tables) -> pd.DataFrame:
+    """A row for each partner that was seen on each trial, whose position is in `at`."""
+    order = [name for name in ORDER if name in trials]
+    own = trials.assign(at=np.arange(len(trials)), **{n: labels(trials[n]) for n in order})
+    if "partners" in tables:
+        seen, keys = tables["partners"], ["participant", *order]
+        if missing := [name for name in order if name not in seen]:
+            raise InputError(f"The partners table needs the trials' column {missing[0]!r}.")
+        seen = seen.assign(**{name: labels(seen[name]) for name in order})
+        found = seen.reset_index().merge(own[[*keys, "at", *own.filter(["graph"])]], on=keys)
+        found = found.set_index("index")
+    elif "group" in trials:
+        if "trial" not in order:
+            own, order = (
+                own.assign(trial=own.groupby(round_numbers(own)).cumcount()),
+                [*order, "trial"],
+            )
+        own = own[labels(own["group"]) != ""]
+        if own.groupby("group")["participant"].nunique().max() > 16:
+            raise InputError("A group can have at most 16 people, who all see one another.")
+        pairs = own[["group", *order, "participant", "at"]].merge(
+            own.drop(columns="at"), on=["group", *order], suffixes=("", "_seen")
+        )
+        found = pairs[pairs["participant"] != pairs["participant_seen"]]
+    else:
+        raise InputError("To learn from others, give a group column or --table partners=FILE.")
+    if found.empty:
+        raise InputError("Nobody has a partner on any trial. Check the groups, rounds and trials.")
+    return found
