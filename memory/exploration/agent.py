@@ -97,7 +97,7 @@ class Agent(eqx.Module):
 
     def choice(self, logits: Array, lapse: Array, on_offer: Array) -> Choice:
         """The distribution of one choice or of many."""
-        floored = self.published and not self.greedy
+        floored = self.published and not (self.greedy or self.social)
         return Choice(logits, lapse, on_offer, PUBLISHED_LIMITS if floored else None)
 
     def run(

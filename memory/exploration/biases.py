@@ -42,10 +42,9 @@ class History(NamedTuple):
 
 
 class Bias(NamedTuple):
-    """A cue, its meaning, and what it must know of the options: `distance`, `features` or none."""
+    """A cue, and what it must know of the options: `distance`, `features` or `nothing`."""
 
     cue: Callable[[Space, History], Vector]
-    meaning: str
     needs: str = "nothing"
 
 
@@ -66,21 +65,10 @@ def _imitation(space: Space, history: History) -> Vector:
 
 
 BIASES = {
-    "stickiness": Bias(
-        lambda space, history: jnp.arange(space.size) == history.last,
-        "the pull of the last choice",
-    ),
-    "locality": Bias(
-        lambda space, history: nearness(space, history.last),
-        "the cost of log distance from the last choice",
-        "distance",
-    ),
-    "anchoring": Bias(
-        lambda space, history: nearness(space, history.best),
-        "the cost of log distance from the best reward so far",
-        "distance",
-    ),
-    "novelty": Bias(lambda space, history: ~history.visited, "the pull of an untried option"),
-    "momentum": Bias(_momentum, "the pull of making the last move again", "features"),
-    "imitation": Bias(_imitation, "the pull of the share of partners who last chose an option"),
+    "stickiness": Bias(lambda space, history: jnp.arange(space.size) == history.last),
+    "locality": Bias(lambda space, history: nearness(space, history.last), "distance"),
+    "anchoring": Bias(lambda space, history: nearness(space, history.best), "distance"),
+    "novelty": Bias(lambda space, history: ~history.visited),
+    "momentum": Bias(_momentum, "features"),
+    "imitation": Bias(_imitation),
 }
