@@ -1,0 +1,95 @@
+"""Score each curriculum's answers with parameters that were fitted to the other curricula.
+
+This gives what `bnp fit MODEL --method cv --cv curriculum --pool --estimator mle` gives, far
+sooner, by counting equal answers once. Everyone must have had the same stimuli.
+"""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+from jaxtyping import Array
+
+from bnp.errors import NumericalError
+from bnp.fitting.likelihood import score
+from bnp.fitting.parameters import Layout, Parameters
+from bnp.fitting.people import People, Trials
+from bnp.io.tables import read_experiment
+from bnp.optimize import Box, coordinates_in, minimize
+from bnp.runtime import quickly_compiled
+from memory.concepts import AdaptorGrammar, RandomAnswers
+from memory.concepts.task import GUESS_PRIORS, ConceptModel
+
+
+class HeldOut(NamedTuple):
+    """A row for each curriculum: its `scores` and the `parameters` that were fitted without it."""
+
+    scores: pd.Series
+    parameters: pd.DataFrame
+
+
+def held_out(model: ConceptModel, trials: pd.DataFrame) -> dict[str, HeldOut]:
+    """The result with each kind of `guesses`."""
+    model = replace(model, guesses="fitted")
+    table = trials.assign(weight=1.0) if model.schema.sequential else _counted(trials, model)
+    experiment = read_experiment(model.schema, table)
+    people = People(model, experiment, 0)
+    parameters = Parameters(model, people, {}, ())
+    # Everyone has as many trials, so no padding is needed.
+    rows = table.iloc[experiment.trials.index[people.positions(people.everyone)]]
+    shape = (len(people.everyone), -1)
+    weights, names = (rows[c].to_numpy().reshape(shape) for c in ("weight", "curriculum"))
+    padded = people.padded(people.everyone)
+    own = jax.tree.map(lambda array: array[:, : weights.shape[1]], (padded.rows, padded.scored))
+    given = replace(padded, rows=own[0], scored=own[1])
+
+    centres = np.array([prior.centre for prior in model.priors().values()])
+    start = np.asarray(coordinates_in(parameters.box, centres))
+    descend, curricula = quickly_compiled(_descend), list(trials["curriculum"].unique())
+    uniform = np.where(np.isin(parameters.labels, list(GUESS_PRIORS)), 0.0, parameters.fixed)
+    found = {}
+    for guesses, held in (("uniform", uniform), ("fitted", parameters.fixed)):
+        scores, estimates = [], []
+        for name in curricula:
+            arrays = (parameters.box, start, held, given, weights * (names != name))
+            values, each, settled = descend((_scorer(model), parameters.layout), *arrays)
+            if not settled:
+                raise NumericalError(f"{type(model).__name__} did not converge without {name}.")
+            scores.append(np.sum(np.asarray(each) * weights * (names == name)))
+            estimates.append(np.asarray(values))
+        estimated = pd.DataFrame(estimates, curricula, parameters.labels)
+        found[guesses] = HeldOut(pd.Series(scores, curricula), estimated)
+    return found
+
+
+def _scorer(model: ConceptModel) -> ConceptModel:
+    """One model for all that differ only in `prepare`, so that they share a compiled program."""
+    if not model.learning_priors():
+        return RandomAnswers(guesses="fitted", longest=model.longest)
+    if isinstance(model, AdaptorGrammar):
+        return AdaptorGrammar(guesses="fitted", longest=model.longest, reprocessing=True)
+    return model
+
+
+def _counted(trials: pd.DataFrame, model: ConceptModel) -> pd.DataFrame:
+    """For each curriculum and answer, one who always gives it, weighted by how many people did."""
+    keys = [column.name for column in model.schema.columns]
+    answers = pd.DataFrame({"response": np.arange(model.longest + 1)})
+    table = trials[keys].drop_duplicates().merge(answers, how="cross")
+    counts = trials.value_counts([*keys, "response"]).rename("weight")
+    table = table.join(counts, on=[*keys, "response"]).fillna({"weight": 0.0})
+    return table.assign(participant=table["curriculum"] + table["response"].astype(str))
+
+
+def _descend(
+    form: tuple[ConceptModel, Layout], box: Box, start: Any, held: Any, trials: Trials, weights: Any
+) -> tuple[Array, ...]:
+    def at(point: Array) -> tuple[Array, Array]:
+        values = jnp.where(jnp.isnan(held), box.values(point), held)
+        return values, score(*form, values, trials)[0]
+
+    point, _, settled = minimize(lambda u: -jnp.sum(weights * at(u)[1]), start, tolerance=1e-4)
+    return *at(point), settled
