@@ -8,7 +8,7 @@ from typing import Any
 
 __version__ = "0.1.0"
 
-_SUBMODULES = ("data", "features", "gp", "partitions", "registry", "testing")
+_SUBMODULES = ("data", "features", "gp", "grammars", "partitions", "registry", "testing")
 _HOMES = {
     "InputError": "errors",
     "NumericalError": "errors",

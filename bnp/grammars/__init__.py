@@ -1,1 +1,5 @@
 """Grammars over structures."""
+
+from bnp.grammars import programs
+
+__all__ = ["programs"]

@@ -4,7 +4,9 @@ This gives what `bnp fit MODEL --method cv --cv curriculum --pool --estimator ml
 sooner, by counting equal answers once. Everyone must have had the same stimuli.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -18,10 +20,12 @@ from bnp.fitting.likelihood import score
 from bnp.fitting.parameters import Layout, Parameters
 from bnp.fitting.people import People, Trials
 from bnp.io.tables import read_experiment
-from bnp.optimize import Box, coordinates_in, minimize
+from bnp.optimize import Local, newton
 from bnp.runtime import quickly_compiled
 from memory.concepts import AdaptorGrammar, RandomAnswers
 from memory.concepts.task import GUESS_PRIORS, ConceptModel
+
+_TOLERANCE = 0.005  # In log likelihood.
 
 
 class HeldOut(NamedTuple):
@@ -31,8 +35,10 @@ class HeldOut(NamedTuple):
     parameters: pd.DataFrame
 
 
-def held_out(model: ConceptModel, trials: pd.DataFrame) -> dict[str, HeldOut]:
-    """The result with each kind of `guesses`."""
+def held_out(
+    model: ConceptModel, trials: pd.DataFrame, guesses: Sequence[str] = ("uniform", "fitted")
+) -> dict[str, HeldOut]:
+    """The result with each kind of `guesses`. Every fit starts from the priors' centres."""
     model = replace(model, guesses="fitted")
     table = trials.assign(weight=1.0) if model.schema.sequential else _counted(trials, model)
     experiment = read_experiment(model.schema, table)
@@ -47,21 +53,22 @@ def held_out(model: ConceptModel, trials: pd.DataFrame) -> dict[str, HeldOut]:
     given = replace(padded, rows=own[0], scored=own[1])
 
     centres = np.array([prior.centre for prior in model.priors().values()])
-    start = np.asarray(coordinates_in(parameters.box, centres))
+    ranges = [centres, parameters.box.lower, parameters.box.upper]
     descend, curricula = quickly_compiled(_descend), list(trials["curriculum"].unique())
     uniform = np.where(np.isin(parameters.labels, list(GUESS_PRIORS)), 0.0, parameters.fixed)
     found = {}
-    for guesses, held in (("uniform", uniform), ("fitted", parameters.fixed)):
-        scores, estimates = [], []
+    for kind in guesses:
+        held, scores, estimates = uniform if kind == "uniform" else parameters.fixed, [], []
+        start, *bounds = np.where(np.isnan(held), ranges, held)
         for name in curricula:
-            arrays = (parameters.box, start, held, given, weights * (names != name))
+            arrays = (start, bounds, given, weights * (names != name))
             values, each, settled = descend((_scorer(model), parameters.layout), *arrays)
             if not settled:
                 raise NumericalError(f"{type(model).__name__} did not converge without {name}.")
             scores.append(np.sum(np.asarray(each) * weights * (names == name)))
             estimates.append(np.asarray(values))
         estimated = pd.DataFrame(estimates, curricula, parameters.labels)
-        found[guesses] = HeldOut(pd.Series(scores, curricula), estimated)
+        found[kind] = HeldOut(pd.Series(scores, curricula), estimated)
     return found
 
 
@@ -85,11 +92,17 @@ def _counted(trials: pd.DataFrame, model: ConceptModel) -> pd.DataFrame:
 
 
 def _descend(
-    form: tuple[ConceptModel, Layout], box: Box, start: Any, held: Any, trials: Trials, weights: Any
+    form: tuple[ConceptModel, Layout], start: Any, bounds: Any, trials: Trials, weights: Any
 ) -> tuple[Array, ...]:
-    def at(point: Array) -> tuple[Array, Array]:
-        values = jnp.where(jnp.isnan(held), box.values(point), held)
-        return values, score(*form, values, trials)[0]
+    """Newton steps, with the scores' outer products for the curvature (Berndt et al. 1974)."""
 
-    point, _, settled = minimize(lambda u: -jnp.sum(weights * at(u)[1]), start, tolerance=1e-4)
-    return *at(point), settled
+    def improve(values: Array, best: Local, step: Array) -> Local:
+        slopes, each = jax.jacfwd(lambda v: 2 * (score(*form, v, trials)[0],), has_aux=True)(values)
+        flat = slopes.reshape(-1, len(values)).T
+        weighted = flat * weights.ravel()
+        here = Local(-jnp.sum(weights * each), -weighted.sum(axis=1), weighted @ flat.T, each)
+        return jax.tree.map(partial(jnp.where, here.loss < best.loss), here, best)
+
+    blank = Local(jnp.array(jnp.inf), 0 * start, 0 * jnp.outer(start, start), 0 * weights)
+    values, best, settled = newton(improve, blank, start, bounds, _TOLERANCE, 200)
+    return values, best.extra, settled

@@ -30,7 +30,7 @@ class CachingModel(ConceptModel):
         """The grammar."""
         return Adaptor(ARITHMETIC, self.depth, self.concentration, self.discount)
 
-    def concepts(self, curriculum: Any) -> list[Concepts]:
+    def concepts(self, curriculum: Any) -> tuple[Concepts, ...]:
         """The programs and the library after each phase. `curriculum` is as in `generalize`."""
         return _sampled(self.adaptor, checked(curriculum), None, self.particles, self.sampler_seed)
 
@@ -58,13 +58,15 @@ class AdaptorGrammar(CachingModel):
     }
 
     def __check_init__(self) -> None:
+        if self.exception_cost is not None and self.exception_cost < 0:
+            raise InputError(f"Setting exception_cost={self.exception_cost} must not be negative.")
         if self.conventions == "published" and (self.depth, self.exception_cost) != (1, None):
             raise InputError(
                 "The published conventions have depth 1 and no exceptions. Leave those settings "
                 "out, or say --set conventions=correct."
             )
 
-    def concepts(self, curriculum: Any) -> list[Concepts]:
+    def concepts(self, curriculum: Any) -> tuple[Concepts, ...]:
         taught, seed = checked(curriculum), self.sampler_seed
         if self.conventions == "published":
             return _as_published(self.adaptor, taught, self.iterations, seed)
@@ -103,6 +105,6 @@ _as_published = lru_cache(maxsize=64)(learn_as_published)
 @lru_cache(maxsize=64)
 def _sampled(
     adaptor: Adaptor, curriculum: Curriculum, cost: float | None, particles: int, seed: int
-) -> list[Concepts]:
+) -> tuple[Concepts, ...]:
     phases = [as_columns(phase) for phase in curriculum]
-    return learn(adaptor, phases, exception_cost=cost, particles=particles, seed=seed)
+    return tuple(learn(adaptor, phases, exception_cost=cost, particles=particles, seed=seed))

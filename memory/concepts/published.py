@@ -22,7 +22,7 @@ _AT_ONCE, _DRAWS, _MOST_STEPS = 500, 5000, 3
 
 # What fills a slot, each with its composition log probability. Programs of the target type
 # follow, from the seed on. `_NOTHING` is the second operand of a frame that has only one.
-_ATOMS = [(Constant(float(n)), -log(5)) for n in range(5)]
+_ATOMS: list[tuple[Program, float]] = [(Constant(float(n)), -log(5)) for n in range(5)]
 _ATOMS += [(Read("stripes"), -log(2)), (Read("spots"), -log(2)), (Read("segments"), -log(4))]
 _ATOMS += [(Constant(0.0), 0.0), (Read("segments"), -log(16))]
 _STRIPES, _SPOTS, _SEGMENTS, _NOTHING, _SEED = range(5, 10)
@@ -170,7 +170,7 @@ def _slots(fillers: int) -> tuple[np.ndarray, np.ndarray]:
 
 def learn_as_published(
     adaptor: Adaptor, curriculum: Curriculum, iterations: int, seed: int
-) -> list[Concepts]:
+) -> tuple[Concepts, ...]:
     """Each phase's predictive distribution. `cached` holds each formula's share of the tally."""
     loop, found = Loop(adaptor.discount, np.random.default_rng(seed_for(seed))), []
     tally: Counter[int] = Counter()
@@ -184,7 +184,7 @@ def learn_as_published(
         programs = _Generator(adaptor, entries, list(library.values()), loop.rng).predictive()
         shares = {formula: count / tally.total() for formula, count in cached.items()}
         found.append(Concepts(ARITHMETIC, programs, shares, bool(tally)))
-    return found
+    return tuple(found)
 
 
 class _Generator:
@@ -221,7 +221,7 @@ class _Generator:
         return entries[place] if place < len(entries) else self._construct(inputs, step)
 
     def _construct(self, inputs: tuple[int, ...], step: int) -> Program | None:
-        choice = self.rng.integers(_AS_IT_IS + 2)
+        choice = int(self.rng.integers(_AS_IT_IS + 2))
         if choice >= _AS_IT_IS:
             # The egg is drawn too: reused, or wrapped in the identity at the cost of a step.
             in_time = step + self.rng.geometric(self.reuses_egg) <= _MOST_STEPS

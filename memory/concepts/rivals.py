@@ -73,7 +73,7 @@ def rules(inputs: np.ndarray, operators: int) -> Iterator[tuple[np.ndarray, np.n
 
 
 class Similarity(ConceptModel):
-    """Each example votes for its own result, with the weight exp(−Σ w |difference in a feature|)."""
+    """Each example votes for its own result, with weight exp(−Σ w |difference in a feature|)."""
 
     citation: ClassVar[str] = f"After Tversky (1977), as in {CITATION}"
     meanings: ClassVar[dict[str, str]] = {

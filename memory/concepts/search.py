@@ -7,8 +7,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
-from jaxtyping import Array, Float
-from numpyro.distributions import Distribution, constraints
+from jaxtyping import Array
+from numpyro.distributions import Distribution
 
 from bnp.fitting.model import Held, Params, Prepared, Shared, Tables
 from bnp.fitting.priors import BoundedLogNormal
@@ -19,6 +19,7 @@ from bnp.io.tables import refuse_rows
 from bnp.settings import setting
 from memory.concepts.adaptor import CachingModel
 from memory.concepts.curricula import FEATURES, Curriculum, as_answers, as_columns, examples_of
+from memory.concepts.rule_mixture import Responses, RuleMixture, padded
 from memory.concepts.task import (
     GUESSES,
     LEAST_PROBABILITY,
@@ -80,7 +81,7 @@ class AdaptorSearch(CachingModel):
         stimuli, by_trial, by_curriculum = trials[list(FEATURES)].to_numpy(int), [], []
         for number, (curriculum, rows) in enumerate(self.taught(trials, tables)):
             distinct, back = np.unique(stimuli[rows], axis=0, return_inverse=True)
-            answers, own = self._rules(curriculum, distinct)
+            answers, own = self.rules(curriculum, distinct)
             by_trial.append((rows, {"answers": answers[back.ravel()], "taught": 0 * rows + number}))
             by_curriculum.append(([number], {name: array[None] for name, array in own.items()}))
         return {
@@ -92,12 +93,12 @@ class AdaptorSearch(CachingModel):
             "longest_table": Shared(np.zeros(people.size().max())),
         }
 
-    def _rules(self, curriculum: Curriculum, stimuli: np.ndarray) -> tuple[np.ndarray, dict]:
+    def rules(self, curriculum: Curriculum, stimuli: np.ndarray) -> tuple[np.ndarray, dict]:
         """The answers (stimulus, rule) of all rules that can be told apart, and their weights."""
         examples, phases = examples_of(curriculum), range(1, len(curriculum) + 1)
         inputs = as_columns(np.vstack([examples[:, :-1], stimuli]))
         simple = Chart(replace(self.adaptor, depth=1), Library(), inputs)
-        sources = [(simple.outputs, simple.prior)]
+        sources: list[tuple[np.ndarray, Any]] = [(simple.outputs, simple.prior)]
         for seen in (curriculum[:phase] for phase in phases):
             for order in (seen, seen[::-1], seen[-1:]):
                 concepts = self.concepts(order)[-1]
@@ -145,13 +146,13 @@ class AdaptorSearch(CachingModel):
         chances = built + others + (1 - fitted.sum() - others.sum()) * fresh
         return jnp.log(jnp.maximum(chances, 1e-30))
 
-    def _responses(self, params: Params, prepared: Prepared, rules: Prepared) -> tuple[Array, ...]:
-        """How often a rule is followed (trial, fit), and the other answers (trial, fit, answer)."""
+    def _responses(self, params: Params, prepared: Prepared, rules: Prepared) -> Responses:
         guesses, unchanged, blank = self.guessing(params, prepared)
         followed = (1 - params["lapse"]) * jnp.stack([1 - params["doubt"], 1.0])
         other = (1 - followed)[:, None] * ((1 - blank) * guesses)[:, None]
         other += (blank * unchanged)[:, None] + LEAST_PROBABILITY
-        return prepared["answers"], rules["fits"][prepared["phase"]], (1 - blank) * followed, other
+        fits = rules["fits"][prepared["phase"]]
+        return Responses(prepared["answers"], fits, (1 - blank) * followed, other)
 
     def predict(self, params: Params, prepared: Prepared, key: Array) -> Distribution:
         rules, trials = _own(prepared)
@@ -159,7 +160,7 @@ class AdaptorSearch(CachingModel):
         during = trials["phase"] == jnp.arange(phases)[:, None]
         evidence = jnp.zeros(trials["answers"].shape)
         if self.personal:
-            heard = _by_rule(*responses, trials["response"], jnp.log)
+            heard = responses.by_rule(trials["response"], jnp.log)
             evidence = jnp.where(trials["answered"][:, None], heard, 0.0)
         totals = during @ evidence
 
@@ -171,7 +172,7 @@ class AdaptorSearch(CachingModel):
         # A personal table is sorted by phase, so this leaves the earlier answers of the same one.
         offsets = starts - (jnp.cumsum(totals, axis=0) - totals)
         beliefs = jax.nn.softmax(during.T @ offsets + jnp.cumsum(evidence, axis=0) - evidence)
-        return _RuleMixture(beliefs, responses, len(prepared["real"]))
+        return RuleMixture(beliefs, responses, len(prepared["real"]))
 
     def sample(self, params: Params, prepared: Prepared, key: Array, draw: Array) -> Array:
         rules, trials = _own(prepared)
@@ -183,11 +184,8 @@ class AdaptorSearch(CachingModel):
             return jax.nn.one_hot(rule, len(held), dtype=held.dtype), rule
 
         chosen = jax.lax.scan(advance, 0 * rules["prior"], jnp.arange(len(noise)))[1]
-        answers, fits, followed, other = self._responses(params, trials, rules)
-        rows, rule = jnp.arange(len(answers)), chosen[trials["phase"]]
-        fit = fits[rows, rule].astype(int)
-        chances = other[rows, fit].at[rows, answers[rows, rule]].add(followed[rows, fit])
-        return _padded(jax.random.categorical(for_answers, jnp.log(chances)), len(prepared["real"]))
+        given = self._responses(params, trials, rules).sample(chosen[trials["phase"]], for_answers)
+        return padded(given, len(prepared["real"]))
 
 
 def _own(prepared: Prepared) -> tuple[Prepared, Prepared]:
@@ -195,40 +193,3 @@ def _own(prepared: Prepared) -> tuple[Prepared, Prepared]:
     names = ("answers", "phase", "segments", "blank", "response", "answered")
     trials = {name: prepared[name][: len(prepared["longest_table"])] for name in names}
     return {name: array[prepared["taught"][0]] for name, array in prepared["rules"].items()}, trials
-
-
-def _padded(values: Array, length: int) -> Array:
-    return jnp.pad(values, (0, length - len(values)))
-
-
-def _by_rule(
-    answers: Array, fits: Array, followed: Array, other: Array, given: Array, scale: Any
-) -> Float[Array, "trial rule"]:
-    """scale(p(the given answer | each rule)). It has four values a trial, so `scale` is cheap."""
-    missed = (other * (given[:, None] == jnp.arange(other.shape[-1]))[:, None]).sum(axis=-1)
-    hit, miss = (
-        jnp.where(fits, p[:, 1:], p[:, :1]) for p in map(scale, (missed + followed, missed))
-    )
-    return jnp.where(answers == given[:, None], hit, miss)
-
-
-class _RuleMixture(Distribution):
-    """Answers under beliefs (trial, rule). Only the answer that is scored is ever summed."""
-
-    support = constraints.nonnegative_integer
-    pytree_data_fields = ("beliefs", "responses")
-
-    def __init__(self, beliefs: Array, responses: tuple[Array, ...], length: int) -> None:
-        self.beliefs, self.responses = beliefs, responses
-        super().__init__((length,), validate_args=False)
-
-    def log_prob(self, value: Array) -> Array:
-        each = _by_rule(*self.responses, value[: len(self.beliefs)], jnp.asarray)
-        return _padded(jnp.log((self.beliefs * each).sum(axis=1)), *self.batch_shape)
-
-    @property
-    def mean(self) -> Array:
-        answers, fits, followed, other = self.responses
-        rest = other @ jnp.arange(other.shape[-1])
-        each = (followed[:, fit, None] * answers + rest[:, fit, None] for fit in (1, 0))
-        return _padded((self.beliefs * jnp.where(fits, *each)).sum(axis=1), *self.batch_shape)

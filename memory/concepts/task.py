@@ -132,7 +132,7 @@ class ConceptModel(Model):
         """Half of the trials after each phase: the paper's eight tests, and then random ones."""
         each = -(-n_trials // 2)
         stimuli = np.vstack([TESTS, rng.integers((0, 0, 1), 5, (each, 3))])[:each]
-        taught = {self.curriculum: CURRICULA[self.curriculum]}
+        taught = {str(self.curriculum): CURRICULA[self.curriculum]}
         trials = trial_table(self.curriculum, 2, stimuli)[:n_trials]
         return {"trials": trials, "curricula": curricula.to_table(taught)}
 
@@ -183,7 +183,7 @@ class _Answers(CategoricalProbs):
 
 
 @eqx.filter_jit
-def _probabilities(model: ConceptModel, params: Params, prepared: Prepared) -> Array:
+def _probabilities(model: ConceptModel, params: Any, prepared: Prepared) -> Array:
     distribution = model.predict(params, prepared, jax.random.key(0))
     answers = jnp.arange(model.longest + 1)[:, None] + 0 * prepared["response"]
     return jnp.exp(jax.vmap(distribution.log_prob)(answers))

@@ -112,8 +112,8 @@ class Chart:
         if built.any():
             built /= built.sum()
         if len(reuse) and mask == self.everything:
-            *reuse, new = self.adaptor.chances(self.library.counts)
-            built *= new
+            chances = self.adaptor.chances(self.library.counts)
+            reuse, built = chances[:-1], chances[-1] * built
         weights = np.concatenate([reuse, built])
         return weights / weights.sum() if weights.any() else weights
 
@@ -158,5 +158,5 @@ class Chart:
         routing = _routing(mask, len(numbers))
         route = totals.searchsorted(rng.random() * totals[-1], "right")
         slots = zip(primitive.arguments, routing.masks[route].tolist(), numbers, strict=True)
-        operands = (self._draw(own, depth - 1, *slot, library, rng) for own, *slot in slots)
+        operands = (self._draw(k, depth - 1, m, n, library, rng) for k, m, n in slots)
         return Application(primitive, tuple(operands), routing.routers[route])

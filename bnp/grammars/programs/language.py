@@ -48,13 +48,15 @@ class Language:
                 if names.count(name) > 1 or name in leaves:
                     raise InputError(f"{name!r} names two things in this language. Rename one.")
         made = {kind for features in self._features for kind in features.values()}
-        made |= {*self.constants, *(primitive.returns for primitive in self.primitives)}
+        made |= {kind for kind, values in self.constants.items() if len(values)}
+        for _ in self.primitives:
+            made |= {p.returns for p in self.primitives if made.issuperset(p.arguments)}
         needs = {f"The primitive {p.name!r}": p.arguments for p in self.primitives}
         for user, kinds in ({"The output": [self.returns]} | needs).items():
             for kind in set(kinds) - made:
                 raise InputError(
-                    f"{user} needs the type {kind!r}, which no input, constant or primitive "
-                    f"gives. The types are: {', '.join(sorted(made))}."
+                    f"{user} needs the type {kind!r}, which cannot be made from the inputs and "
+                    f"constants. The types that can are: {', '.join(sorted(made))}."
                 )
 
     @cached_property

@@ -187,12 +187,13 @@ def _alike(libraries: list[Library], examples: Columns) -> list[list[Library]]:
 
 
 def _missed(outputs: np.ndarray, wanted: np.ndarray, name: str) -> np.ndarray:
-    kinds = {outputs.dtype.kind, wanted.dtype.kind}
-    if outputs.dtype.kind in "biuf" and wanted.dtype.kind not in "biuf":
+    numeric = outputs.dtype.kind in "biuf"
+    if numeric and wanted.dtype.kind not in "biuf":
         raise InputError(
             f"The column {name!r} holds {wanted[0]!r}, but programs give numbers or True and False."
         )
-    same = np.isclose(outputs, wanted, 1e-9, 1e-12) if "f" in kinds else outputs == wanted
+    rounded = numeric and "f" in (outputs.dtype.kind, wanted.dtype.kind)
+    same = np.isclose(outputs, wanted, 1e-9, 1e-12) if rounded else outputs == wanted
     return (~same).sum(axis=1)
 
 
