@@ -14,9 +14,9 @@ from bnp.gp.kernels import RBF
 from bnp.gp.process import GP
 from bnp.gp.regression import regress
 from bnp.optimize import minimize
-from bnp.runtime import double_precision, padded_size, quickly_compiled
+from bnp.runtime import double_precision, quickly_compiled
 from bnp.settings import setting
-from memory.concepts.curricula import FEATURES, Curriculum, examples_of
+from memory.concepts.curricula import FEATURES, MOST_EXAMPLES, Curriculum, examples_of
 from memory.concepts.task import ConceptModel
 
 # A few examples are separable and can be interpolated, so plain likelihoods have no maximum.
@@ -24,6 +24,7 @@ _WEIGHT_SD = 10.0
 # Normal priors on the logs of the GP's variance, its noise and its length scales.
 _LOG_CENTRES = np.log([10.0, 0.3, *[3.0] * len(FEATURES)])
 _LOG_SDS = np.array([2.0, 2.0, *[1.5] * len(FEATURES)])
+_ROUNDING = 1 / 12  # Added to the noise, which repeated examples would otherwise drive to 0.
 
 
 class Regression(ConceptModel):
@@ -72,6 +73,7 @@ def _multinomial_loss(weights: Array, real: Array, design: Array, chosen: Array)
 
 def _gp(x: np.ndarray, y: np.ndarray, at: np.ndarray, answers: np.ndarray) -> np.ndarray:
     variance, noise, *lengthscales = np.exp(_optimum(_gp_loss, _LOG_CENTRES, x, y))
+    noise += _ROUNDING
     found = regress(RBF(variance, lengthscales), x, y, noise=noise, at=at)
     mean, sd = (found[name].to_numpy()[:, None] for name in ("mean", "sd"))
     return softmax(-0.5 * (answers - mean) ** 2 / (sd**2 + noise), axis=1)
@@ -79,13 +81,13 @@ def _gp(x: np.ndarray, y: np.ndarray, at: np.ndarray, answers: np.ndarray) -> np
 
 def _gp_loss(logs: Array, real: Array, x: Array, y: Array) -> Array:
     values = jnp.exp(logs)
-    fit = GP(RBF(values[0], values[2:]), x, values[1], observed=real).log_prob(y)
+    fit = GP(RBF(values[0], values[2:]), x, values[1] + _ROUNDING, observed=real).log_prob(y)
     return 0.5 * jnp.sum(((logs - _LOG_CENTRES) / _LOG_SDS) ** 2) - fit
 
 
 def _optimum(loss: Callable[..., Array], start: np.ndarray, *data: np.ndarray) -> np.ndarray:
     n = len(data[0])
-    rows = np.arange(padded_size(n, 8))
+    rows = np.arange(8 if n <= 8 else MOST_EXAMPLES)
     padded = [array[np.minimum(rows, n - 1)] for array in data]
     point, _, settled = quickly_compiled(_descend)(loss, start, rows < n, *padded)
     if not settled:

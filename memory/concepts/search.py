@@ -51,9 +51,9 @@ class AdaptorSearch(CachingModel):
         "revisit": "the chance of taking a newly found concept back to the earlier phases",
         "persist": "the chance of keeping a rule that did not fit",
         "error_cost": "nats for each segment by which a rule of thumb misses, on average",
-        "recall": "the weight of earlier phases' examples in that average",
+        "recall": "the weight of earlier phases' examples in a rule of thumb's error",
         "lapse": "the share of guesses under a rule that fits",
-        "doubt": "the further share of guesses under a rule that does not",
+        "doubt": "the further share of guesses under a rule that does not fit",
     }
 
     @property

@@ -143,7 +143,7 @@ def test_the_gp_has_a_length_scale_for_each_feature():
 
     def covariance(logs, points):
         distances = (((points[:, None] - points) / np.exp(logs[2:])) ** 2).sum(axis=-1)
-        return np.exp(logs[0] - distances / 2) + np.exp(logs[1]) * np.eye(len(points))
+        return np.exp(logs[0] - distances / 2) + (np.exp(logs[1]) + 1 / 12) * np.eye(len(points))
 
     def loss(logs):
         return (
@@ -157,6 +157,7 @@ def test_the_gp_has_a_length_scale_for_each_feature():
         -((np.arange(17) - (gain @ y)[:, None]) ** 2) / 2 / variance[:, None], 1
     )
     np.testing.assert_allclose(final(Regression(kind="gp"), "construct"), exact, atol=1e-3)
+    assert np.isfinite(final(Regression(kind="gp"), (((1, 0, 3, 3),) * 8,))).all()
 
 
 def test_earlier_answers_are_used_as_in_a_sum_over_pairs_of_rules():
