@@ -22,7 +22,9 @@ class CachingModel(ConceptModel):
     concentration: float = setting(1.0, "α, the readiness to build a new concept", gt=0)
     discount: float = setting(0.2, "δ, the Pitman-Yor discount", ge=0, lt=1)
     depth: int = setting(1, "the operators that may nest in one step: 1 or 2", ge=1, le=2)
-    particles: int = setting(1000, "libraries that the sampler follows", ge=1, le=100_000)
+    particles: int = setting(
+        1000, "the most libraries to follow; rarer ones are sampled", ge=1, le=100_000
+    )
     sampler_seed: int = setting(0, "for learning, which is done once before a fit", ge=0)
 
     @property

@@ -1,10 +1,11 @@
 """Learn one program for each phase of a curriculum, with a particle filter over libraries."""
 
-from collections import Counter, defaultdict
+import warnings
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,8 @@ from bnp.runtime import seed_for
 
 MOST_PHASES, MOST_PARTICLES = 12, 100_000
 _MOST_WORK = 2_000_000_000  # Outputs in one phase: about a minute.
+_AT_ONCE = 10_000_000  # Candidate libraries that are held together.
+_MOST_SAMPLED_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,10 @@ class Concepts:
         cached: For each formula, the probability that the library holds it.
         explained: False if no program within reach fits. `programs` is then the prior, and
             the library is as it was.
-        log_evidence: log p(this phase's examples | the earlier phases).
+        log_evidence: The log of the likelihood's mean over the programs that the earlier phases
+            lead one to expect.
+        exact: Whether the formulas' probabilities are sums over everything within reach, and
+            not estimates from a sample.
     """
 
     language: Language
@@ -37,6 +43,7 @@ class Concepts:
     cached: Mapping[str, float]
     explained: bool
     log_evidence: float = np.nan
+    exact: bool = False
 
     @property
     def formulas(self) -> pd.Series:
@@ -94,8 +101,8 @@ def learn(
 ) -> list[Concepts]:
     """The posterior over each phase's program z_k, given the phases up to k.
 
-    p(z_1..z_k | examples) ∝ ∏_i P(z_i | the library of z_1..z_{i−1}) L_i(z_i). Each particle's
-    next program is drawn from its exact conditional, so only the libraries are sampled.
+    p(z_1..z_k | examples) ∝ ∏_i P(z_i | the library of z_1..z_{i−1}) L_i(z_i). Every library
+    is followed, with its exact weight, until there are more than `particles` of them.
 
     Args:
         phases: Up to 12 tables of examples, with the language's columns and `output`.
@@ -103,7 +110,8 @@ def learn(
             False if each phase is a task of its own.
         exception_cost: L = exp(−cost × examples missed). By default none may be missed.
         library: Programs that are known from the start.
-        particles: A library much rarer than 1 / particles is lost, with all built on it.
+        particles: The most libraries to follow. Beyond that the rarest are sampled, and a warning
+            says if a later phase turns on them.
     """
     if isinstance(phases, pd.DataFrame | Mapping | str) or not 1 <= len(phases) <= MOST_PHASES:
         raise InputError(f"Give a list of 1 to {MOST_PHASES} tables of examples, one a phase.")
@@ -115,29 +123,67 @@ def learn(
     if output in adaptor.language.columns:
         raise InputError(f"The output {output!r} is also an input. Name another with output=.")
     tables = [adaptor.language.read(phase, output) for phase in phases]
-    rng, libraries, found = np.random.default_rng(seed_for(seed)), [library or Library()], []
+    rng = np.random.default_rng(seed_for(seed))
+    followed, complete, found = [_Particle([library or Library()], 1.0, False)], True, []
     for number in range(len(tables)):
         seen = tables[0 if cumulative else number : number + 1]
         examples = {name: np.concatenate([own[name] for own in seen]) for name in seen[0]}
-        concepts, libraries = _advance(adaptor, libraries, examples, output, cost, particles, rng)
-        found.append(concepts)
+        step = _advance(adaptor, followed, examples, output, cost, particles, rng)
+        explained, log_evidence = bool(step.after), step.log_evidence
+        if step.sampled_share > _MOST_SAMPLED_SHARE or not (explained or complete):
+            warnings.warn(
+                f"Phase {number + 1} may turn on libraries that were too rare to follow, so its "
+                f"result may change with the seed. Raise particles from {particles:,}.",
+                stacklevel=2,
+            )
+        if not explained:
+            step = _advance(adaptor, followed, examples, output, 0.0, particles, rng)
+        exact = complete and not any(particle.sampled for particle in step.after)
+        if explained:
+            followed, complete = step.after, exact
+        cached = _cached(followed)
+        found.append(
+            Concepts(adaptor.language, step.programs, cached, explained, log_evidence, exact)
+        )
     return found
+
+
+class _Particle(NamedTuple):
+    """One library of formulas.
+
+    Attributes:
+        routings: Equally likely draws of its routers, on which no later formula depends.
+        sampled: Whether its weight also stands for rare libraries that were dropped.
+    """
+
+    routings: list[Library]
+    weight: float
+    sampled: bool
+
+
+class _Step(NamedTuple):
+    """One phase. `sampled_share` is the most weight that came from any one sampled library."""
+
+    after: list[_Particle]
+    programs: dict[Program, float]
+    log_evidence: float
+    sampled_share: float
 
 
 def _advance(
     adaptor: Adaptor,
-    libraries: list[Library],
+    followed: list[_Particle],
     examples: Columns,
     output: str,
     cost: float,
     particles: int,
     rng: np.random.Generator,
-) -> tuple[Concepts, list[Library]]:
-    """Resample the libraries by their evidence, and give each a program for these examples."""
-    groups = _alike(libraries, examples)
+) -> _Step:
+    """Extend each library by each formula that fits. If none does, no library is left."""
+    groups, before = _alike(followed, examples), np.log([own.weight for own in followed])
 
-    def weighed(group: list[Library]) -> tuple[Chart, np.ndarray]:
-        chart = Chart(adaptor, group[0], examples)
+    def weighed(group: np.ndarray) -> tuple[Chart, np.ndarray]:
+        chart = Chart(adaptor, followed[group[0]].routings[0], examples)
         if chart.outputs.size * len(groups) > _MOST_WORK:
             raise InputError(
                 f"{len(groups):,} libraries differ, and each reaches {len(chart.prior):,} "
@@ -148,42 +194,55 @@ def _advance(
         with np.errstate(divide="ignore"):
             return chart, np.log(chart.prior) + log_likelihood
 
-    # Charts can be large, so they are made again for the draws rather than all kept.
-    shares = np.array([len(group) for group in groups]) / len(libraries)
-    log_joint = np.log(shares) + [_log_sum(weighed(group)[1]) for group in groups]
-    log_evidence = _log_sum(log_joint)
-    explained = log_evidence > -np.inf
-    chosen = _systematic(np.exp(log_joint - log_evidence) if explained else shares, particles, rng)
-    programs, after = [], []
-    for number, size in Counter(chosen).items():
-        chart, log_weights = weighed(group := groups[number])
-        weights = np.exp(log_weights - log_weights.max()) if explained else chart.prior
-        members = rng.permutation(_systematic(np.ones(len(group)), size, rng))
-        for member, formula in zip(members, _systematic(weights, size, rng), strict=True):
-            programs.append(chart.program(formula, group[member], rng))
-            after.append(group[member].seated(formula, programs[-1]))
-    after = after if explained else libraries
-    held = Counter(f for own in after for f in dict.fromkeys(p.formula for p in own.programs))
-    concepts = Concepts(
-        adaptor.language,
-        {program: count / particles for program, count in Counter(programs).items()},
-        {formula: count / len(after) for formula, count in held.items()},
-        bool(explained),
-        log_evidence,
-    )
-    return concepts, after
+    # A candidate is (group, formula, library).
+    candidates, logs = np.empty((0, 3), int), np.empty(0)
+    for number, group in enumerate(groups):
+        formulas, own = _thinned(weighed(group)[1], min(particles, _AT_ONCE // len(group)), rng)
+        places, joint = _thinned((own[:, None] + before[group]).ravel(), particles, rng)
+        rows, members = np.divmod(places, len(group))
+        more = np.column_stack([np.full(len(rows), number), formulas[rows], group[members]])
+        candidates, logs = np.vstack([candidates, more]), np.append(logs, joint)
+        if len(logs) > 2 * particles or number == len(groups) - 1:
+            kept, logs = _thinned(logs, particles, rng)
+            candidates = candidates[kept]
+    log_evidence = float(np.logaddexp.reduce(logs))
+    after, charted, shares = [], None, np.zeros(len(followed))
+    programs: dict[Program, float] = defaultdict(float)
+    for (number, formula, member), log in zip(candidates.tolist(), logs, strict=True):
+        # Charts can be large, so they are made again for the routers rather than all kept.
+        if number != charted:
+            charted, (chart, own) = number, weighed(groups[number])
+        parent, weight, routings = followed[member], float(np.exp(log - log_evidence)), []
+        draws = max(round(weight * particles), 1)
+        for share in rng.random(draws):
+            library = parent.routings[int(share * len(parent.routings))]
+            program = chart.program(formula, library, rng)
+            programs[program] += weight / draws
+            routings.append(library.seated(formula, program))
+        shares[member] += weight * parent.sampled
+        after.append(_Particle(routings, weight, log > before[member] + own[formula] + 1e-9))
+    return _Step(after, dict(programs), log_evidence, float(shares.max()))
 
 
-def _alike(libraries: list[Library], examples: Columns) -> list[list[Library]]:
+def _cached(followed: list[_Particle]) -> dict[str, float]:
+    held: dict[str, float] = defaultdict(float)
+    for particle in followed:
+        for formula in dict.fromkeys(p.formula for p in particle.routings[0].programs):
+            held[formula] += particle.weight
+    return dict(held)
+
+
+def _alike(followed: list[_Particle], examples: Columns) -> list[np.ndarray]:
     """Groups that these examples cannot tell apart, and that can therefore share a chart."""
     outputs: dict[str, tuple] = {}
     groups = defaultdict(list)
-    for library in libraries:
-        for program in library.programs:
+    for number, particle in enumerate(followed):
+        programs, counts = particle.routings[0]
+        for program in programs:
             if program.formula not in outputs:
                 outputs[program.formula] = tuple(program.run(examples).tolist())
-        groups[library.counts, *(outputs[p.formula] for p in library.programs)].append(library)
-    return list(groups.values())
+        groups[counts, *(outputs[p.formula] for p in programs)].append(number)
+    return [np.array(group) for group in groups.values()]
 
 
 def _missed(outputs: np.ndarray, wanted: np.ndarray, name: str) -> np.ndarray:
@@ -197,12 +256,21 @@ def _missed(outputs: np.ndarray, wanted: np.ndarray, name: str) -> np.ndarray:
     return (~same).sum(axis=1)
 
 
-def _log_sum(logs: np.ndarray) -> float:
-    peak = logs.max()
-    return float(peak + np.log(np.exp(logs - peak).sum())) if peak > -np.inf else -np.inf
+def _thinned(logs: np.ndarray, size: int, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+    """Up to `size` places, with log weights that keep each weight's mean and their total.
 
-
-def _systematic(weights: np.ndarray, size: int, rng: np.random.Generator) -> list[int]:
-    totals = np.cumsum(weights)
-    points = (np.arange(size) + 1 - rng.random()) / size * totals[-1]
-    return totals.searchsorted(np.minimum(points, totals[-1])).tolist()
+    Weights above a floor stay as they are. Of the others a systematic sample is raised to the
+    floor (Fearnhead & Clifford 2003).
+    """
+    peak = logs.max(initial=-np.inf)
+    live = np.flatnonzero(logs > peak - 600)  # The others would underflow.
+    if len(live) <= size:
+        return live, logs[live]
+    weights = np.exp(logs[live] - peak)
+    rising = np.sort(weights)
+    floors = np.cumsum(rising)[-size:] / np.arange(1, size + 1)
+    floor = floors[np.flatnonzero(rising[-size:] <= floors)[-1]]
+    totals = np.cumsum(np.minimum(weights / floor, 1))
+    points = np.minimum(np.arange(size) + 1 - rng.random(), totals[-1])
+    kept = live[np.unique(totals.searchsorted(points))]
+    return kept, np.maximum(logs[kept], peak + np.log(floor))

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 import bnp
 from bnp.grammars.programs import Adaptor, Application, Language, Library, Primitive, Read, learn
 from bnp.grammars.programs.chart import Chart
+from bnp.grammars.programs.learning import _thinned
 from tests.sampler_checks import assert_frequencies, assert_same_joint, crp_probability
 
 AND = Primitive("and", ("bool", "bool"), "bool", np.logical_and)
@@ -99,6 +100,27 @@ def test_the_filter_matches_enumeration_over_three_phases():
             ours[tuple(truth)] += p
         assert sum(abs(ours[t] - exact[t] / evidence) for t in exact | ours) < 0.01
         assert found.log_evidence == pytest.approx(math.log(evidence), abs=0.01)
+
+
+def test_a_rare_library_is_followed_exactly_and_losing_it_is_reported():
+    """The last concept needs a cached negation, which the second phase seldom gives."""
+    part, whole = ROWS.assign(result=ROWS.a & ROWS.b), ROWS.assign(result=ROWS.a & ~ROWS.b)
+    phases = [part, ROWS.assign(result=True).iloc[2:3], whole]
+    runs = [learn(Adaptor(TINY), phases, cumulative=False, seed=seed)[-1] for seed in (0, 1)]
+    assert runs[0].exact and runs[0].explained
+    pd.testing.assert_series_equal(*(run.formulas.sort_index() for run in runs))
+    with pytest.warns(UserWarning, match="Phase [23] .* Raise particles"):
+        assert not learn(Adaptor(TINY), phases, cumulative=False, particles=2)[-1].exact
+
+
+def test_thinning_keeps_the_mean_of_each_weight():
+    rng, weights = np.random.default_rng(0), np.array([0.05, 0.5, 0.01, 0.14, 0.1, 0.2])
+    thinned = np.zeros((2000, len(weights)))
+    for row in thinned:
+        kept, logs = _thinned(np.log(weights), 3, rng)
+        row[kept] = np.exp(logs)
+    assert (np.count_nonzero(thinned, axis=1) == 3).all() and np.allclose(thinned[:, 1], 0.5)
+    np.testing.assert_allclose(thinned.mean(axis=0), weights, atol=0.012)
 
 
 def test_the_sampler_keeps_the_joint_distribution():
