@@ -1,14 +1,15 @@
 """The inputs, types, primitives and constants from which programs are made."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass, field
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bnp.errors import InputError
+from bnp.errors import InputError, unknown
 from bnp.grammars.programs.terms import Columns, Constant, Primitive, Program, Read
 
 MOST_INPUTS = 4
@@ -33,6 +34,11 @@ class Language:
     constants: Mapping[str, Sequence[Any]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        if not isinstance(self.inputs, Mapping):
+            raise InputError("Give the inputs with their types, as in {'x': 'num'}.")
+        for kind, values in self.constants.items():
+            if isinstance(values, str) or not isinstance(values, Sized):
+                raise InputError(f"Give the constants of {kind!r} as a list, as in [{values!r}].")
         if not 1 <= len(self.inputs) <= MOST_INPUTS:
             raise InputError(
                 f"A language takes 1 to {MOST_INPUTS} inputs, not {len(self.inputs)}. For more, "
@@ -58,6 +64,9 @@ class Language:
                     f"{user} needs the type {kind!r}, which cannot be made from the inputs and "
                     f"constants. The types that can are: {', '.join(sorted(made))}."
                 )
+        used = {self.returns}.union(*(p.arguments for p in self.primitives))
+        for kind in set(self.constants) - used:
+            raise unknown("type for constants", kind, sorted(used))
 
     @cached_property
     def _features(self) -> list[Mapping[str, str]]:
@@ -76,7 +85,7 @@ class Language:
     def read(self, table: Any, *more: str) -> Columns:
         """The language's columns, and `more`, from a DataFrame or a dict of columns."""
         try:
-            frame = pd.DataFrame(table)
+            frame = pd.DataFrame(table).infer_objects()
         except (TypeError, ValueError) as error:
             raise InputError(
                 f"Give a DataFrame or a dict of equally long columns: {error}"
@@ -89,4 +98,12 @@ class Language:
                 raise InputError(f"The column {name!r} is missing. Needed: {', '.join(names)}.")
             if (empty := frame[name].isna()).any():
                 raise InputError(f"Row {empty.idxmax()}, column {name!r}: the cell is empty.")
+        for name, kind in (pair for features in self._features for pair in features.items()):
+            # NumPy would take any text, even "no" or "False", as true.
+            numbers = [v for v in self.constants.get(kind, ()) if isinstance(v, Real | np.bool_)]
+            if numbers and (text := frame[name].astype(object).map(type).eq(str)).any():
+                raise InputError(
+                    f"Row {text.idxmax()}, column {name!r}: {frame[name][text].iloc[0]!r} is text, "
+                    f"but the type {kind!r} has values such as {numbers[0]}. Convert the column."
+                )
         return {name: np.asarray(frame[name]) for name in names}

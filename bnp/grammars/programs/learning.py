@@ -113,6 +113,8 @@ def learn(
         particles: The most libraries to follow. Beyond that the rarest are sampled, and a warning
             says if a later phase turns on them.
     """
+    if not isinstance(adaptor, Adaptor):
+        raise InputError("Give the grammar first, as in learn(Adaptor(language), phases).")
     if isinstance(phases, pd.DataFrame | Mapping | str) or not 1 <= len(phases) <= MOST_PHASES:
         raise InputError(f"Give a list of 1 to {MOST_PHASES} tables of examples, one a phase.")
     if not (isinstance(particles, Integral) and 1 <= particles <= MOST_PARTICLES):
@@ -122,9 +124,16 @@ def learn(
         raise InputError(f"exception_cost={cost!r} is not valid: give 0 or more, or None.")
     if output in adaptor.language.columns:
         raise InputError(f"The output {output!r} is also an input. Name another with output=.")
+    programs, counts = library or Library()
+    if len(programs) != len(counts) or not all(
+        isinstance(program, Program) and count >= 1
+        for program, count in zip(programs, counts, strict=True)
+    ):
+        raise InputError("A library needs programs, and a count of 1 or more for each.")
+    start = Library(tuple(programs), tuple(counts))
     tables = [adaptor.language.read(phase, output) for phase in phases]
     rng = np.random.default_rng(seed_for(seed))
-    followed, complete, found = [_Particle([library or Library()], 1.0, False)], True, []
+    followed, complete, found = [_Particle([start], 1.0, False)], True, []
     for number in range(len(tables)):
         seen = tables[0 if cumulative else number : number + 1]
         examples = {name: np.concatenate([own[name] for own in seen]) for name in seen[0]}

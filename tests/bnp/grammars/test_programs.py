@@ -208,6 +208,12 @@ def taught(table=None, language=TINY, **options):
         (lambda: taught(ROWS), "'result' is missing"),
         (lambda: taught(ROWS.assign(result=[1, None, 0, 1])), "Row 1, column 'result'"),
         (lambda: taught(ROWS.assign(result="yes")), "holds 'yes'"),
+        (lambda: taught(ROWS.assign(a="no", result=True)), "column 'a': 'no' is text"),
+        (lambda: Language({"c": "colour"}, "colour", [], {"colour": "red"}), r"\['red'\]"),
+        (lambda: Language({"a": "bool"}, "bool", [NOT], {"boool": [True]}), "Did you mean 'bool'"),
+        (lambda: Language(["a"], "bool", [NOT]), "with their types"),
+        (lambda: learn(TINY, [ROWS]), r"Adaptor\(language\)"),
+        (lambda: taught(library=Library((Read("a"),), (0,))), "count of 1 or more"),
         (lambda: taught(particles=0), "particles"),
         (lambda: taught(exception_cost=-1), "exception_cost"),
         (
