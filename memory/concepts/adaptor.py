@@ -36,6 +36,9 @@ class CachingModel(ConceptModel):
         """The programs and the library after each phase. `curriculum` is as in `generalize`."""
         return _sampled(self.adaptor, checked(curriculum), None, self.particles, self.sampler_seed)
 
+    def explains(self, seen: Curriculum) -> bool:
+        return self.concepts(seen)[-1].explained
+
 
 class AdaptorGrammar(CachingModel):
     """AG: builds a program of bounded depth that fits the examples, and caches it for reuse.

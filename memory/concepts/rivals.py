@@ -39,6 +39,11 @@ class RationalRules(ConceptModel):
         parts = np.split(stimuli, range(_STIMULI_AT_ONCE, len(stimuli), _STIMULI_AT_ONCE))
         return {"shares": np.vstack([self._posterior(examples_of(seen), part) for part in parts])}
 
+    def explains(self, seen: Curriculum) -> bool:
+        examples = examples_of(seen)
+        blocks = rules(examples[:, :-1], self.operators)
+        return any((outputs == examples[:, -1]).all(axis=1).any() for outputs, _ in blocks)
+
     def _posterior(self, examples: np.ndarray, stimuli: np.ndarray) -> np.ndarray:
         inputs, n = np.vstack([examples[:, :-1], stimuli]), len(examples)
         for bound in (examples[:, -1], examples[:0, -1]):

@@ -1,5 +1,6 @@
 """What models of concept learning share: their tables, their response rule and their design."""
 
+import warnings
 from collections.abc import Iterator
 from typing import Any, ClassVar, Literal
 
@@ -77,6 +78,10 @@ class ConceptModel(Model):
         """Host code: arrays with a row for each stimulus, after the phases that were `seen`."""
         raise NotImplementedError
 
+    def explains(self, seen: Curriculum) -> bool:
+        """False for a learner of rules that can reach none that fits these phases."""
+        return True
+
     def shares(self, params: Params, prepared: Prepared) -> Float[Array, "trial answer"]:
         """The probability of each answer before any lapse; pure JAX."""
         return prepared["shares"]
@@ -112,7 +117,21 @@ class ConceptModel(Model):
                     f"The curriculum {name!r} has a result of {largest:g}, but the largest answer "
                     f"is {self.longest}. Raise it with --set longest=N."
                 )
+            # That de-construct is out of reach is its point. Elsewhere it may be a typing slip.
+            if known[name] not in CURRICULA.values():
+                self._warn_if_unexplained(str(name), known[name])
             yield known[name], rows
+
+    def _warn_if_unexplained(self, name: str, curriculum: Curriculum) -> None:
+        for phase in range(1, len(curriculum) + 1):
+            if not self.explains(curriculum[:phase]):
+                warnings.warn(
+                    f"{type(self).__name__} reaches no rule that fits the curriculum {name!r} up "
+                    f"to phase {phase}, so it learns no concept there. If that is not intended, "
+                    "check the examples, or let it try larger rules.",
+                    stacklevel=1,
+                )
+                return
 
     def guessing(self, params: Params, prepared: Prepared) -> tuple[Array, Array, Array]:
         """Each trial's guesses, its answer of no change (both by answer), and that one's chance."""

@@ -189,6 +189,14 @@ def test_earlier_answers_are_used_as_in_a_sum_over_pairs_of_rules():
     assert scores["a"] == pytest.approx(exact)
 
 
+@pytest.mark.parametrize("model", [AdaptorGrammar(), RationalRules(operators=2)])
+def test_a_curriculum_that_no_rule_fits_is_pointed_out(model):
+    slip = (CURRICULA["flip"][0], ((1, 1, 3, 12),))
+    trials = trial_table("slip", 2, TESTS)
+    with pytest.warns(UserWarning, match="'slip' up to phase 2"):
+        model.prepare(trials, {"curricula": to_table({"slip": slip})})
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
