@@ -123,7 +123,8 @@ class ConceptBootstrapping(Study):
         "and the fitted guesses are ours, and we chose their form after seeing all of these "
         "data: only their parameters are held out. The effects of AG, AGR and RR have no "
         "lapse and no fitted parameter, with 0.4 of AGR's answers reversed; those of search are "
-        f"held out. An effect holds if it exceeds {_LEAST_EFFECT}."
+        f"held out. An effect holds if it exceeds {_LEAST_EFFECT}, and a gain in log "
+        "likelihood if it exceeds two standard errors over people."
     )
     citation: ClassVar[str] = CITATION
 
@@ -229,10 +230,7 @@ def _comparison(models: Mapping[str, ConceptModel], trials: pd.DataFrame) -> dic
         kinds = ("fitted",) if model.schema.sequential else ("uniform", "fitted")
         for guesses, (scores, values) in held_out(model, trials, kinds).items():
             long = values.rename_axis(index="curriculum", columns="parameter").stack()
-            for part, series in (
-                ("scores", scores.rename("log_likelihood").rename_axis("curriculum")),
-                ("parameters", long.rename("estimate")),
-            ):
+            for part, series in (("scores", scores), ("parameters", long.rename("estimate"))):
                 parts[part].append(series.reset_index().assign(model=name, guesses=guesses))
             if name in (*_SYMBOLIC, "search") and guesses == "fitted":
                 parts["fitted"].append(_agreement(name, replace(model, guesses="fitted"), values))
@@ -240,21 +238,27 @@ def _comparison(models: Mapping[str, ConceptModel], trials: pd.DataFrame) -> dic
 
 
 def _gains(scores: pd.DataFrame) -> list[Effect]:
-    totals = scores[scores["guesses"] == "fitted"].groupby("model")["log_likelihood"].sum()
+    fitted = scores[scores["guesses"] == "fitted"]
+    each = fitted.pivot_table("log_likelihood", "participant", "model")
+    totals = each.sum()
     rivals = totals.drop(["search", "search-personal"], errors="ignore")
     claims = {
         "search": "People are a mixture of those who find a concept and those who do not.",
         "search-personal": "Each person keeps to one rule, so earlier answers predict later ones.",
     }
-    return [
-        Effect(
-            f"held-out-gain/{name}",
-            f"{claim} The held-out log likelihood, {totals[name]:,.0f}, minus that of the best "
-            f"rival with the same guesses, {rivals.idxmax()}.",
-            name,
-            float(totals[name] - rivals.max()),
-            bool(totals[name] > rivals.max()),
+    found = []
+    for name in claims:
+        if name not in totals or rivals.empty:
+            continue
+        gains = each[name] - each[rivals.idxmax()]
+        gain, error = float(gains.sum()), float(gains.std() * np.sqrt(len(gains)))
+        claim = (
+            f"{claims[name]} The held-out log likelihood, {totals[name]:,.0f}, minus that of the "
+            f"best rival with the same guesses, {rivals.idxmax()}."
         )
-        for name, claim in claims.items()
-        if name in totals and len(rivals)
-    ]
+        holds = gain > 2 * error
+        reason = "" if holds else "It does not lead by two standard errors over people."
+        found.append(
+            Effect(f"held-out-gain/{name}", claim, name, gain, holds, error, np.nan, reason)
+        )
+    return found

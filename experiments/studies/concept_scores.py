@@ -29,7 +29,7 @@ _TOLERANCE = 0.005  # In log likelihood.
 
 
 class HeldOut(NamedTuple):
-    """A row for each curriculum: its `scores` and the `parameters` that were fitted without it."""
+    """Each person's `scores`, and for each curriculum the `parameters` fitted without it."""
 
     scores: pd.Series
     parameters: pd.DataFrame
@@ -56,19 +56,25 @@ def held_out(
     ranges = [centres, parameters.box.lower, parameters.box.upper]
     descend, curricula = quickly_compiled(_descend), list(trials["curriculum"].unique())
     uniform = np.where(np.isin(parameters.labels, list(GUESS_PRIORS)), 0.0, parameters.fixed)
+    keys = [column.name for column in model.schema.columns] + ["response"]
     found = {}
     for kind in guesses:
-        held, scores, estimates = uniform if kind == "uniform" else parameters.fixed, [], []
+        held = uniform if kind == "uniform" else parameters.fixed
+        scores, estimates = np.zeros(weights.shape), []
         start, *bounds = np.where(np.isnan(held), ranges, held)
         for name in curricula:
             arrays = (start, bounds, given, weights * (names != name))
             values, each, settled = descend((_scorer(model), parameters.layout), *arrays)
             if not settled:
                 raise NumericalError(f"{type(model).__name__} did not converge without {name}.")
-            scores.append(np.sum(np.asarray(each) * weights * (names == name)))
+            scores = np.where(names == name, each, scores)
             estimates.append(np.asarray(values))
         estimated = pd.DataFrame(estimates, curricula, parameters.labels)
-        found[kind] = HeldOut(pd.Series(scores, curricula), estimated)
+        scored = rows.assign(log_likelihood=scores.ravel())
+        if not model.schema.sequential:
+            scored = trials.merge(scored[[*keys, "log_likelihood"]], on=keys)
+        by_person = scored.groupby(["curriculum", "participant"])["log_likelihood"].sum()
+        found[kind] = HeldOut(by_person, estimated)
     return found
 
 

@@ -1,9 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import bnp
 from bnp.io.results import to_frame
-from experiments.studies.concept_bootstrapping import MODELS, PEOPLE, observed
+from experiments.studies.concept_bootstrapping import MODELS, PEOPLE, _gains, observed
 from experiments.studies.concept_scores import held_out
 from memory.concepts import CURRICULA, RationalRules
 from memory.concepts.curricula import to_table
@@ -65,7 +66,17 @@ def test_held_out_totals(trials, study):
 def test_counting_answers_scores_them_as_the_model_does(trials, study):
     each = scores_at(RationalRules(), trials, estimates(study, "RR", "uniform", trials))
     counted = group(study, "scores").query("model == 'RR' and guesses == 'uniform'")
-    assert each.sum() == pytest.approx(counted["log_likelihood"].sum())
+    np.testing.assert_allclose(counted["log_likelihood"], each[counted["participant"]])
+
+
+def test_a_gain_holds_only_beyond_the_spread_over_people():
+    def gain(*differences):
+        rival = pd.DataFrame({"participant": list("abcd"), "model": "AGR", "log_likelihood": -30.0})
+        ours = rival.assign(model="search", log_likelihood=np.array(differences) - 30.0)
+        return _gains(pd.concat([rival, ours]).assign(guesses="fitted"))[0]
+
+    uneven, even = gain(9, -3, 1, 1), gain(3, 1, 2, 2)
+    assert uneven.value == even.value == 8 and even.holds and not uneven.holds
 
 
 def test_a_fold_knows_nothing_of_its_own_answers(trials, float64):

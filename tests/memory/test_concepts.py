@@ -65,6 +65,7 @@ def test_rational_rules_ignore_the_order(shown):
     np.testing.assert_allclose(final(model, curriculum), final(model, curriculum[::-1]))
 
 
+@pytest.mark.filterwarnings("ignore:.*too rare to follow")
 @given(st.lists(st.lists(examples, min_size=1, max_size=2).map(tuple), min_size=1, max_size=3))
 def test_any_curriculum_gives_a_distribution(phases):
     for model in (AdaptorGrammar(particles=20), Regression()):
