@@ -15,7 +15,16 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 import bnp
-from benchmarks import conditioning, curves, exploration, motion, tables, textbook, workflow
+from benchmarks import (
+    concepts,
+    conditioning,
+    curves,
+    exploration,
+    motion,
+    tables,
+    textbook,
+    workflow,
+)
 from benchmarks.measure import COMMAND, SEED, header, process, row, timed
 from bnp.gp.patterns import GRID, display_table, mixed_patterns, with_swaps
 from perception.change_detection import ChangeDetection
@@ -195,6 +204,7 @@ if __name__ == "__main__":
             *conditioning.SECTIONS,
             *motion.SECTIONS,
             *exploration.SECTIONS,
+            *concepts.SECTIONS,
             *workflow.SECTIONS,
             command,
         )

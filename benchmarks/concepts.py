@@ -4,7 +4,6 @@ import math
 import operator
 import statistics
 import sys
-import tempfile
 from collections import Counter
 from itertools import product
 from pathlib import Path
@@ -116,7 +115,3 @@ def concepts(folder: Path) -> None:
 
 
 SECTIONS = (concepts,)
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        concepts(Path(scratch))

@@ -1,6 +1,7 @@
 """The `bnp` command. Each command imports what it needs, so that `--help` is instant."""
 
 import sys
+import warnings
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -138,6 +139,7 @@ def plugin_check(
 def main() -> None:
     """Run the command. A user's mistake gets one message and exit status 2."""
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
         app()
     except (InputError, NumericalError) as error:

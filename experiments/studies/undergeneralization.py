@@ -44,7 +44,8 @@ class Undergeneralization(Study):
     reconstruction: ClassVar[str] = (
         "We run the optimization on the same grid, and assume β = 2 and an all but greedy choice. "
         "The contrasts take the student at half and at twice the teacher's scale, on the last "
-        "three choices. One holds when it lies two standard errors, over functions, above zero."
+        "three choices. Rough worlds leave more regret whoever searches them, so the whole map is "
+        "also compared within teachers. One holds when it lies two standard errors, over functions, above zero."
     )
     citation: ClassVar[str] = (
         "Wu, Schulz, Speekenbrink, Nelson & Meder (2018); Schulz (2017), chapter 8."
@@ -93,10 +94,13 @@ class Undergeneralization(Study):
                 )
         claim = "The same over the whole map. The mean regret above the diagonal, less that below."
         for setup, regret in zip(_SETUPS, results["regret"].sel(trial=39), strict=True):
+            # Rough worlds leave more regret whoever searches them, and lie mostly above the line.
+            maps = {"raw": regret, "within teachers": regret - regret.mean("student")}
             excess = regret["student"] - regret["teacher"]
-            over, under = regret.where(excess > 0), regret.where(excess < 0)
-            label = f"whole-map/{setup.split()[-1]}"
-            found.append(contrast(label, claim, f"GP-UCB; {setup}", over, under, if_reversed=why))
+            for kind, own in maps.items():
+                label, model = f"{kind.split()[0]}-map/{setup.split()[-1]}", f"{setup}; {kind}"
+                sides = own.where(excess > 0), own.where(excess < 0)
+                found.append(contrast(label, claim, model, *sides, if_reversed=why))
         return found
 
     def panels(self, results: xr.DataTree) -> list[Panel]:
