@@ -45,7 +45,8 @@ class Undergeneralization(Study):
         "We run the optimization on the same grid, and assume β = 2 and an all but greedy choice. "
         "The contrasts take the student at half and at twice the teacher's scale, on the last "
         "three choices. Rough worlds leave more regret whoever searches them, so the whole map is "
-        "also compared within teachers. One holds when it lies two standard errors, over functions, above zero."
+        "also compared within teachers. One holds when it lies two standard errors, over "
+        "functions, above zero."
     )
     citation: ClassVar[str] = (
         "Wu, Schulz, Speekenbrink, Nelson & Meder (2018); Schulz (2017), chapter 8."
