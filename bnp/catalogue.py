@@ -3,20 +3,26 @@
 import builtins
 import dataclasses
 import inspect
+from collections.abc import Mapping
 from typing import Any
 
 from bnp import registry
 from bnp.errors import unknown
 
 
-def list(name: str | None = None) -> dict[str, Any]:
-    """The names of each kind or, given a name, its description under each kind that has it."""
+def list(name: str | None = None, settings: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    """The names of each kind or, given a name, its description under each kind that has it.
+
+    A model's columns and parameters are those that it has with `settings`.
+    """
     names = {kind: entries.names() for kind, entries in registry.BY_KIND.items()}
     if name is None:
         return names
     kinds = [kind for kind in names if name in names[kind]]
     if not kinds:
         raise unknown("name", name, sorted(set().union(*names.values())))
+    if settings:
+        return {"models": _model(name, registry.models.get(name), settings)}
     return {kind: _DESCRIBE[kind](name, registry.BY_KIND[kind].get(name)) for kind in kinds}
 
 
@@ -38,10 +44,11 @@ def _columns(columns: Any) -> dict[str, str]:
     return described
 
 
-def _model(name: str, kind: type) -> dict[str, Any]:
+def _model(name: str, kind: type, settings: Mapping[str, Any] | None = None) -> dict[str, Any]:
     from bnp.io.schema import PARTICIPANT
+    from bnp.settings import configure
 
-    model = kind()
+    model = configure(registry.models, kind, settings)
     schema, fixed = model.schema, model.fixed()
     parameters = {}
     for parameter, prior in model.priors().items():

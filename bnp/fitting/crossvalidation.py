@@ -40,9 +40,14 @@ def scheme_of(model: Model, plan: Plan, trials: pd.DataFrame) -> str:
     """What is left out: the user's choice, the model's, or what suits the table."""
     if plan.cv:
         return plan.cv
-    if own := model.schema.left_out:
-        single = own not in trials or trials.groupby("participant")[own].nunique().max() == 1
-        return "next" if own in model.schema.order and single else own
+    own, order = model.schema.left_out, model.schema.order
+    if own in order:
+        # Without that column, a block or a session plays its part.
+        present = [name for name in order[: order.index(own) + 1] if name in trials]
+        several = trials.drop_duplicates(["participant", *present]).duplicated("participant").any()
+        return present[-1] if several else "next"
+    if own:
+        return own
     if not model.schema.sequential:
         return "k-fold"
     blocks = "block" in trials and trials.groupby("participant")["block"].nunique().min() > 1
@@ -152,7 +157,8 @@ def _held_out(
     if whole.estimate is None:
         return whole
     if not each:
-        return Outcome(whole.group, None, ["Not fitted: there are too few trials for two folds"])
+        few = "trials" if folds.scheme in SCHEMES else f"levels of {folds.scheme}"
+        return Outcome(whole.group, None, [f"Not fitted: there are too few {few} for two folds"])
     scores = np.zeros_like(whole.estimate.log_likelihood)
     expected, converged = np.full_like(whole.estimate.expected, np.nan), True
     for fold, result in each.items():

@@ -221,6 +221,8 @@ class _Surface(Surface):
     def __init__(self, objective: Objective, state: _State) -> None:
         super().__init__(objective, smooth=not state.search.rough.any())
         self.state, self.z = state, state.search.axes
+        # Sharp choices make a likelihood whose curvature changes fast.
+        self.step = 1e-4 if self.smooth else self.step
 
     def inside(self, point: np.ndarray) -> np.ndarray:
         return np.asarray(_coordinates(self.objective.box, self.z.values(point)))

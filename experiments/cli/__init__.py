@@ -40,11 +40,12 @@ app.add_typer(plugin_app, name="plugin")
 @app.command("list")
 def list_(
     name: Annotated[str | None, typer.Argument()] = None,
+    settings: Settings = None,
     as_json: Json = False,
     plugins: Plugins = None,
 ) -> None:
     """List what is registered, or describe one name."""
-    found = bnp.list(name)
+    found = bnp.list(name, pairs("--set", settings))
     if name is None:
         for entries in bnp.registry.BY_KIND.values():
             for fault in entries.broken().values():

@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from bnp.data import Dataset
+from memory.exploration.options import Options
 
 FILES = {"B1Fulldata.csv": "904acfdbd3ca8e79fd5d6119511b16ce87db669f855f1e71255145df301d7532"}
 
@@ -14,7 +15,7 @@ def read(folder: Path) -> dict[str, pd.DataFrame]:
     published = pd.read_csv(folder / "B1Fulldata.csv", dtype={"id": str})
     names = {"id": "participant", "z": "reward", "cond": "condition", "agegroup": "age_group"}
     order = ["participant", "round", "trial", "x", "y", "reward", "condition", "age", "age_group"]
-    return {"trials": published.rename(columns=names)[order]}
+    return {"trials": published.rename(columns=names)[order], "options": Options.grid(8).table}
 
 
 DATASET = Dataset(

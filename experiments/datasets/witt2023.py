@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from bnp.data import Dataset
+from memory.exploration.options import Options
 
 FILES = {"trials.csv": "1c9ca7da6b93f65f6e20d450b4221bd3a3b24676f52e26bd67719be270e0c03d"}
 
@@ -19,7 +20,8 @@ def read(folder: Path) -> dict[str, pd.DataFrame]:
         forced=rows["is_random"],
     )
     return {
-        "trials": trials[["participant", "group", "round", "trial", "x", "y", "reward", "forced"]]
+        "trials": trials[["participant", "group", "round", "trial", "x", "y", "reward", "forced"]],
+        "options": Options.grid(11).table,
     }
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from bnp.data import Dataset
+from memory.exploration.options import Options
 
 FILES = {"trials.csv": "61aa19073e6bfd64cfc9cce62ea1f904a83df7dcedae14bd31701c3973dda16a"}
 
@@ -13,7 +14,10 @@ def read(folder: Path) -> dict[str, pd.DataFrame]:
     """`trials`. Risky rounds ended at a reward of 50 or less, so their `threshold` is 50.5."""
     rows = pd.read_csv(folder / "trials.csv", dtype={"id": str})
     rows = rows.rename(columns={"id": "participant", "z": "reward"}).astype({"x": int, "y": int})
-    return {"trials": rows.assign(threshold=rows["risky"].map({1: 50.5}))}
+    return {
+        "trials": rows.assign(threshold=rows["risky"].map({1: 50.5})),
+        "options": Options.grid(11).table,
+    }
 
 
 DATASET = Dataset(

@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from bnp.data import Dataset
+from memory.exploration.options import Options
 
 FILES = {"trials.csv": "0fb726011ec6001e46e39dd7c86c9964d1333855bd16ca3fc6bb6e4c21bc9bf1"}
 
@@ -14,7 +15,7 @@ def read(folder: Path) -> dict[str, pd.DataFrame]:
     rows = pd.read_csv(folder / "trials.csv", dtype={"id": str})
     rows = rows.rename(columns={"id": "participant", "z": "reward", "environment": "condition"})
     kept = ["participant", "round", "trial", "x", "y", "reward", "condition", "goal", "horizon"]
-    return {"trials": rows[kept]}
+    return {"trials": rows[kept], "options": Options.grid(11).table}
 
 
 DATASET = Dataset(

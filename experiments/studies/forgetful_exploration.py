@@ -20,7 +20,7 @@ class ForgetfulExploration(Study):
 
     worlds: int = setting(400, "the worlds", ge=10, le=20_000)
     forgetting: float = setting(1.5, "the growth of a memory's log noise a trial", gt=0, le=20)
-    surprise: float = setting(40.0, "its growth with a surprise of the whole range", gt=0, le=50)
+    surprise: float = setting(40.0, "its growth with a surprise of the whole range", gt=0, le=100)
 
     title: ClassVar[str] = "Forgetful exploration: search with a limited memory"
     question: ClassVar[str] = (
@@ -62,10 +62,8 @@ class ForgetfulExploration(Study):
             settings=settings,
             seed=seed,
         )
-        chosen, rewards = found["option"].values, found["reward"].values
-        again = np.tril(chosen[..., None] == chosen[..., None, :], -1).any(axis=-1)
-        poor = rewards < np.maximum.accumulate(rewards, axis=-1) - 0.2
-        return xr.DataTree(found.assign(returned=found["reward"].copy(data=1.0 * (again & poor))))
+        poor = found["reward"] < np.maximum.accumulate(found["reward"].values, axis=-1) - 0.2
+        return xr.DataTree(found.assign(returned=1.0 * (tasks.repeats(found["option"]) & poor)))
 
     def effects(self, results: xr.DataTree) -> list[Effect]:
         (perfect, faded, good, bad), returns = earned(results["reward"]), results["returned"]

@@ -1,17 +1,18 @@
 """Does generalization follow connections as it follows distance?"""
 
+from functools import partial
 from typing import Any, ClassVar
 
+import jax
 import numpy as np
 import xarray as xr
 
-from bnp.gp import Diffusion
 from bnp.settings import setting
 from bnp.study import Effect, Panel, Study
 from bnp.style import BLUE, GREY, INK, ORANGE, new_figure
 from experiments.studies import search_tasks as tasks
 from experiments.studies.search_tasks import contrast, earned
-from memory.exploration import Options, play
+from memory.exploration import GPUCB, Options, play
 from memory.exploration.designs import pruned_lattice
 
 # The published medians. Their stickiness was added to the value, so here it is divided by τ.
@@ -127,14 +128,16 @@ class GraphBandit(Study):
 
 def _judged(graph: Options, played: xr.Dataset) -> dict[str, tuple]:
     """The GP's mean and SD at each node that it has not seen."""
-    assert graph.adjacency is not None
-    kernel = Diffusion.on(graph.adjacency[0], _MODELS["diffusion GP"][1]["lengthscale"])
-    prior = np.asarray(kernel(np.arange(graph.size)))
-    nodes, rewards = (played[name].values[:, : _JUDGED_AFTER + 1] for name in ("option", "reward"))
-    among = prior[nodes[:, :, None], nodes[:, None]] + 1e-4 * np.eye(nodes.shape[1])
-    weights = np.linalg.solve(among, prior[nodes])
-    mean = 0.5 + np.einsum("wt,wtn->wn", rewards - 0.5, weights)
-    variance = prior.diagonal() - (weights * prior[nodes]).sum(axis=1)
-    unseen = np.where((nodes[..., None] == np.arange(graph.size)).any(axis=1), np.nan, 1.0)
-    dims = ("world", "node")
-    return {"estimate": (dims, unseen * mean), "sd": (dims, unseen * np.sqrt(np.abs(variance)))}
+    nodes, rewards = played["option"].values, played["reward"].values
+    mean, sd = _beliefs(jax.tree.map(lambda each: each[0], graph.space()), nodes, rewards - 0.5)
+    seen = (nodes[:, : _JUDGED_AFTER + 1, None] == np.arange(graph.size)).any(axis=1)
+    found = {"estimate": 0.5 + mean, "sd": sd}
+    return {name: (("world", "node"), np.where(seen, np.nan, own)) for name, own in found.items()}
+
+
+@jax.jit
+@partial(jax.vmap, in_axes=(None, 0, 0))
+def _beliefs(space: Any, nodes: Any, rewards: Any) -> tuple[Any, Any]:
+    params = GPUCB().fixed() | _MODELS["diffusion GP"][1]
+    outlook = GPUCB().agent.run(params, space, {"option": nodes, "reward": rewards})[0].outlook
+    return outlook.mean[_JUDGED_AFTER + 1], outlook.sd[_JUDGED_AFTER + 1]

@@ -14,9 +14,9 @@ from memory.exploration import Options, play
 
 _THRESHOLD, _CHOICES = 0.5, 10
 _AGENTS: dict[str, tuple[str, dict[str, Any]]] = {
-    "UCB": ("ucb", {"beta": 0.233, "temperature": 0.036}),
-    "SafeOpt": ("safe", {"beta": 0.233, "temperature": 0.036}),
-    "P(safe)": ("safety", {"temperature": 0.036}),
+    "UCB": ("ucb", tasks.ADULT),
+    "SafeOpt": ("safe", tasks.ADULT),
+    "P(safe)": ("safety", {"temperature": tasks.ADULT["temperature"]}),
 }
 _MEASURES = {
     "survived": "rounds with no reward\nbelow the threshold",
@@ -77,9 +77,7 @@ class SafeExploration(Study):
         ]
         found = xr.combine_nested(played, ["round", "agent"])
         found = found.assign_coords(round=["safe", "risky"], agent=list(_AGENTS))
-        chosen = found["option"].values
-        again = np.tril(chosen[..., None] == chosen[..., None, :], -1).any(axis=-1)
-        found["novel"] = tasks.earned(found["option"].copy(data=~again).where(chosen >= 0))
+        found["novel"] = tasks.earned((~tasks.repeats(found["option"])).where(found["option"] >= 0))
         found["step"] = tasks.steps_taken(grid, found["option"]).mean("trial")
         found["survived"] = found["reward"].min("trial") >= _THRESHOLD
         shown = np.abs(worlds[np.arange(self.worlds), start] - 0.7).argmin()

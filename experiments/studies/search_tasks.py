@@ -70,6 +70,12 @@ def steps_taken(options: Options, chosen: xr.DataArray) -> xr.DataArray:
     return np.abs(points.diff("trial")).sum("axis", skipna=False)
 
 
+def repeats(chosen: xr.DataArray) -> xr.DataArray:
+    """Whether each choice is of an option that the round has already had."""
+    same = chosen.values[..., None] == chosen.values[..., None, :]
+    return chosen.copy(data=np.tril(same, -1).any(axis=-1))
+
+
 def draw_curve(ax: Axes, values: xr.DataArray, along: str = "trial", **style: Any) -> None:
     """The mean over all else, with a band of two standard errors over worlds."""
     each = values.mean(set(values.dims) - {along, "world"})

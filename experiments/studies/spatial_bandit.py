@@ -52,7 +52,8 @@ class SpatialBandit(Study):
     reconstruction: ClassVar[str] = (
         "The worlds are our own draws, with length scales of 4 and 1. All agents have the median "
         "parameters, where the papers sample people's. The line of 30 tiles has the grid's "
-        "parameters and horizon. The size of the conceptual cost is assumed, so that effect "
+        "parameters and horizon. As in the paper, the conceptual space has the grid's geometry. "
+        "The size of the conceptual cost is assumed, so that effect "
         f"illustrates the account and does not test it. {tasks.ABOUT_EFFECTS}"
     )
     citation: ClassVar[str] = (

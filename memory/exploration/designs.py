@@ -7,14 +7,20 @@ from bnp.errors import InputError
 from bnp.fitting.model import Tables
 from memory.exploration import reading
 from memory.exploration.options import Options
-from memory.exploration.preparation import offers, payoffs_of, scaled_contexts
+from memory.exploration.preparation import NOISE, offers, payoffs_of, scaled_contexts
 
 ROUND = 25
 _WORLDS = 40
 _WAVES = 200
 
 
-def default_design(task: str, choices: int, rng: np.random.Generator) -> dict[str, pd.DataFrame]:
+def default_design(
+    task: str,
+    choices: int,
+    ranges: dict[str, reading.Range],
+    scale: reading.Range,
+    rng: np.random.Generator,
+) -> dict[str, pd.DataFrame]:
     """Rounds of one shown option and 25 choices; 50 in a contextual task, and 10 in a risky one."""
     length = {"contextual": 50, "risky": 10}.get(task, ROUND)
     rounds, steps = np.divmod(np.arange(choices + -(-choices // length)), length + 1)
@@ -29,9 +35,10 @@ def default_design(task: str, choices: int, rng: np.random.Generator) -> dict[st
             f"feature_{n + 1}": own for n, own in enumerate(np.indices((4, 4, 4)).reshape(3, -1))
         }
         return {"trials": trials, "options": Options.arms(64).table.assign(**levels)}
-    options = Options.line(30) if task == "line" else Options.grid(11 if task == "risky" else 8)
-    trials = trials.assign(threshold=50) if task == "risky" else trials
-    return {"trials": trials, "options": options.table}
+    usual = {"line": {"x": 29}, "risky": {"x": 10, "y": 10}}.get(task, {"x": 7, "y": 7})
+    axes = {name: reading.steps_over(ranges[name] or (0, last)) for name, last in usual.items()}
+    trials = trials.assign(threshold=sum(scale) / 2) if task == "risky" else trials
+    return {"trials": trials, "options": Options.lattice(axes).table}
 
 
 def pruned_lattice(side: int, share: float, rng: np.random.Generator) -> pd.DataFrame:
@@ -125,8 +132,8 @@ def record(options: Options, trials: pd.DataFrame, tables: Tables) -> pd.DataFra
     chosen = trials["response"].fillna(pd.Series(reading.locate(options, trials), trials.index))
     payoffs, worlds = payoffs_of(options, trials, tables)
     chosen = chosen.to_numpy(int)
-    rewards = np.round(payoffs[worlds, chosen] + trials["noise"].to_numpy(), _decimals(payoffs))
-    played = trials.drop(columns=["response", "noise", "x", "y", "arm"], errors="ignore").assign(
+    rewards = np.round(payoffs[worlds, chosen] + trials[NOISE].to_numpy(), _decimals(payoffs))
+    played = trials.drop(columns=["response", NOISE, "x", "y", "arm"], errors="ignore").assign(
         **reading.named(options, reading.graph_numbers(options, trials), chosen), reward=rewards
     )
     played = reading.with_numbered_order(played)

@@ -1,12 +1,13 @@
 """Learners that carry a reward over to similar options. All are pure JAX."""
 
+import math
 from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, ArrayLike, Float
-from numpyro.distributions import Distribution
+from numpyro.distributions import Distribution, Normal
 
 from bnp.fitting.model import Params
 from bnp.fitting.priors import BoundedLogNormal, BoundedNormal
@@ -122,8 +123,8 @@ class ForgetfulProcess(GaussianProcess):
     refits: ClassVar[bool] = True
 
     def priors(self) -> dict[str, Distribution]:
-        surprise = BoundedNormal(0.0, 5.0, -50.0, 50.0)
-        own = {"forgetting": BoundedNormal(0.4, 0.6, 0.0, 20.0)}
+        surprise = Normal(0.0, 5.0)
+        own = {"forgetting": BoundedNormal(0.4, 0.6, 0.0, math.inf)}
         return super().priors() | own | {"good_surprise": surprise, "bad_surprise": surprise}
 
     def start(self, params: Params, space: Space, slots: int) -> Any:

@@ -1,5 +1,7 @@
 """What a fitted learner expects of options, to set beside people's own judgments."""
 
+import os
+from collections.abc import Mapping
 from typing import Any
 
 import equinox as eqx
@@ -14,8 +16,9 @@ from bnp.fitting.parameters import Layout
 from bnp.fitting.people import Trials, over_people
 from bnp.fitting.predict import restored
 from bnp.fitting.result import saved_tables
+from bnp.io.results import load
 from bnp.io.schema import PARTICIPANT, Table
-from bnp.io.sheet import Source
+from bnp.io.sheet import Source, open_sheet
 from bnp.io.tables import read_experiment, read_table
 from bnp.runtime import double_precision
 from memory.exploration import reading
@@ -28,7 +31,11 @@ _PROBES = Table("probes", (PARTICIPANT, *PLACE, *NAMING))
 
 @double_precision()
 def judgments(
-    fit: xr.DataTree, probes: Source | None = None, *, model: GPUCB | None = None
+    fit: xr.DataTree | str | os.PathLike[str],
+    probes: Source | None = None,
+    *,
+    columns: Mapping[str, str] | None = None,
+    model: GPUCB | None = None,
 ) -> pd.DataFrame:
     """Each participant's fitted learner's `estimate` of a reward, its `sd`, and its `confidence`.
 
@@ -37,12 +44,14 @@ def judgments(
     uncertainty has neither, and a participant who was not fitted has none of the three.
 
     Args:
-        fit: From `bnp.fit`.
+        fit: From `bnp.fit`, or the file that it was saved in.
         probes: What was judged, and when: `participant`, `round`, the option, and the `trial` after
-            which it was asked; with no trial, at the end of the round. Rows stay in order. By
-            default, every option at the end of every round.
+            which it was asked; with no trial, at the end of the round. Its rows and other
+            columns are kept. By default, every option at the end of every round.
+        columns: The probes' own column names, by role.
         model: The model, if it is not registered.
     """
+    fit = fit if isinstance(fit, xr.DataTree) else load(fit)
     _, _, parameters, estimates = restored(fit, model)
     chosen, people = parameters.model, parameters.people
     if not isinstance(chosen, GPUCB):
@@ -57,11 +66,17 @@ def judgments(
         asked = trials.filter(["participant", *ORDER]).iloc[rows]
         asked = asked.assign(**reading.named(options, graphs[rows], option))
     else:
-        asked = read_table(probes, _PROBES)
+        asked = read_table(probes, _PROBES, columns)
+        others = open_sheet(probes, "probes", _PROBES.columns, columns or {}).unread
         rows = _rows(trials, asked)
         option = reading.locate(options, asked.assign(graph=options.graphs[graphs[rows]]), "probes")
         for row in asked.index[option < 0][:1]:
             raise InputError(f"The probes table, row {row}: it names no option.")
+        # People's own judgments keep their place beside the model's, under a name of their own.
+        taken = {*asked, "estimate", "sd", "confidence"}
+        asked = asked.join(
+            others.rename(columns=lambda name: f"{name}_given" if name in taken else name)
+        )
 
     found = np.full((3, len(rows)), np.nan)
     owners = pd.Series(rows).groupby(trials["participant"].to_numpy()[rows]).indices

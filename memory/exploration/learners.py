@@ -1,5 +1,6 @@
 """The contract of a reward learner, and the learners that need no kernel. All are pure JAX."""
 
+import math
 from abc import abstractmethod
 from typing import Any, ClassVar
 
@@ -61,9 +62,9 @@ class RewardLearner(eqx.Module):
         """The state once a trial has passed."""
         return state
 
-    def covariance(self, params: Params, space: Space, state: Any, trial: Array) -> Array:
-        """(option, option). Only safe exploration reads it."""
-        return jnp.diag(self.believe(params, space, state, trial).variance)
+    def covariance(self, params: Params, space: Space, state: Any, trial: Array) -> Array | None:
+        """(option, option), or None if beliefs about different options are independent."""
+        return None
 
 
 class MeanTracker(RewardLearner):
@@ -94,7 +95,7 @@ class KalmanFilter(MeanTracker):
     """A mean tracker for rewards that wander: each trial adds drift_sd² to every variance."""
 
     def priors(self) -> dict[str, Distribution]:
-        return super().priors() | {"drift_sd": BoundedNormal(0.2, 0.5, 0.0, 1e3)}
+        return super().priors() | {"drift_sd": BoundedNormal(0.2, 0.5, 0.0, math.inf)}
 
     def wait(self, params: Params, state: Belief) -> Belief:
         return Belief(state.mean, state.variance + params["drift_sd"] ** 2)
@@ -141,7 +142,7 @@ class Attention(FeatureRL):
 
     def priors(self) -> dict[str, Distribution]:
         own = {"learning_rate": BoundedNormal(0.5, 0.3, 0.0, 1.0)}
-        return super().priors() | own | {"focus": BoundedNormal(3.0, 10.0, 0.0, 100.0)}
+        return super().priors() | own | {"focus": BoundedNormal(3.0, 10.0, 0.0, math.inf)}
 
     def attention(self, params: Params, weights: Array) -> Array:
         return jax.nn.softmax(params["focus"] * jnp.ptp(weights, axis=0))

@@ -64,7 +64,7 @@ class GPUCB(StagedModel):
     y_range: tuple[int, ...] = setting((), "likewise")
     task: Task = setting("grid", "the design to simulate, if none is given")
     smoothness: float = setting(2.0, "the length scale of simulated worlds", gt=0, le=100)
-    reward_noise: float = setting(0.02, "their noise SD, as a share of the range", ge=0, le=10)
+    reward_noise: float = setting(0.02, "their noise SD, as a share of the range", ge=0, le=0.4)
 
     citation: ClassVar[str] = (
         "Wu, Schulz, Speekenbrink, Nelson & Meder (2018), Nature Human Behaviour 2, 915-924."
@@ -127,7 +127,7 @@ class GPUCB(StagedModel):
         if agent.social:
             priors["social_noise"] = BoundedLogNormal(10.0, 1.5, 1e-3, 1e3)
         if agent.value.has_beta:
-            priors["beta"] = BoundedNormal(0.35, 0.3, 0.0, 1e3)
+            priors["beta"] = BoundedNormal(0.35, 0.3, 0.0, math.inf)
         if agent.greedy:
             priors["epsilon"] = dist.Kumaraswamy(1.5, 2.0)
         else:
@@ -135,7 +135,7 @@ class GPUCB(StagedModel):
         if not (agent.greedy or agent.published):
             priors["lapse"] = dist.Kumaraswamy(1.3, 10.0)
         size = 0.15 if agent.greedy or agent.published else 2.0
-        priors |= {name: BoundedNormal(0.0, size, -200.0, 200.0) for name, _ in agent.biases}
+        priors |= {name: dist.Normal(0.0, size) for name, _ in agent.biases}
         if agent.published:
             priors.pop("locality", None)
             centres = {"lengthscale": 0.8, "beta": 0.3, "temperature": 0.04}
@@ -143,7 +143,7 @@ class GPUCB(StagedModel):
             for name in priors.keys() & centres.keys():
                 spread = 1.0 if name == "lengthscale" else 1.5
                 priors[name] = BoundedLogNormal(centres[name], spread, *_PUBLISHED_BOUNDS)
-        return priors | {"prior_mean": BoundedNormal(0.0, 0.3, -5.0, 5.0)}
+        return priors | {"prior_mean": dist.Normal(0.0, 0.3)}
 
     def fixed(self) -> dict[str, float]:
         return self.agent.learner.fixed() | {"prior_mean": 0.0}
@@ -184,10 +184,8 @@ class GPUCB(StagedModel):
 
     def design(self, n_trials: int, rng: np.random.Generator) -> dict[str, pd.DataFrame]:
         risky = self.task == "grid" and self.agent.value.risky
-        tables = designs.default_design("risky" if risky else self.task, n_trials, rng)
-        if self.x_range and "x" in tables.get("options", ()):
-            tables["options"] = self.options(tables["trials"], {}).table
-        return tables
+        task, ranges = "risky" if risky else self.task, {"x": self.x_range, "y": self.y_range}
+        return designs.default_design(task, n_trials, ranges, self.reward_range or (0, 100), rng)
 
     def set_up(
         self, trials: pd.DataFrame, tables: Tables, rng: np.random.Generator
@@ -211,7 +209,7 @@ class GPUCB(StagedModel):
         noise = designs.reward_noise(
             len(trials), self.reward_noise, self.scale(trials, tables), rng
         )
-        return trials.assign(noise=noise), tables
+        return trials.assign(**{preparation.NOISE: noise}), tables
 
     def record(self, trials: pd.DataFrame, tables: Tables) -> pd.DataFrame:
         return designs.record(self.options(trials, tables), trials, tables)

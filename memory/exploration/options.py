@@ -1,8 +1,8 @@
 """The options of a task: on a line or a grid, in a feature space, or on graphs."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -62,14 +62,16 @@ class Options:
 
         points = np.asarray(values, float).reshape(len(values), -1)
         check_count(len(points))
+        if not np.isfinite(points).all():
+            raise InputError("Every option needs a finite value for every feature.")
         distinct = np.unique(points, axis=0)
         step = np.median(KDTree(distinct).query(distinct, [2])[0]) if len(distinct) > 1 else 1.0
         return cls(cls.arms(len(points)).table if table is None else table, points / step)
 
     @classmethod
-    def arms(cls, names: int | Sequence[str]) -> "Options":
+    def arms(cls, names: Any) -> "Options":
         """Options of which nothing is known but their names, or their number."""
-        labels = map(str, range(1, names + 1)) if isinstance(names, int) else names
+        labels = map(str, range(1, int(names) + 1)) if isinstance(names, Integral) else names
         return cls(pd.DataFrame({"arm": list(labels)}, dtype=object))
 
     @classmethod
@@ -82,6 +84,8 @@ class Options:
             edges if isinstance(edges, pd.DataFrame) else pd.DataFrame(edges, columns=["a", "b"])
         )
         edges = edges.assign(graph=edges.get("graph", ""), weight=edges.get("weight", 1.0))
+        if not (edges["weight"] > 0).all():
+            raise InputError("The weight of an edge must be above 0.")
         edges = edges.astype(dict.fromkeys(["graph", "a", "b"], str))
         nodes = edges.melt("graph", ["a", "b"], value_name="arm")[
             ["graph", "arm"]

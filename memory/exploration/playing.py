@@ -26,6 +26,7 @@ from memory.exploration.space import Space
 MAX_CHOICES = 100_000_000
 _AT_ONCE = 50_000  # Numbers in the beliefs of a batch of agents, so that they stay in the cache.
 _BATCHES = 32
+_ENDS = (("lower_bound", -np.inf), ("upper_bound", np.inf))
 _DEMONSTRATORS, _LIKENESS = 3, 0.6
 _TYPICAL = {"lengthscale": 1.0, "beta": 0.3, "temperature": 0.03}
 
@@ -66,6 +67,8 @@ def play(
         whose 0 is the option that was shown. After a round has ended they are −1 and NaN.
     """
     chosen: GPUCB = configure(registry.models, model, settings)
+    if not (isinstance(chosen, GPUCB) and isinstance(options, Options)):
+        raise InputError("play needs gp-ucb or bmt-ucb, and Options such as Options.grid(8).")
     payoffs = _checked_payoffs(payoffs, options, trials, teams)
     agent, (worlds, members) = chosen.agent, payoffs.shape[:2]
     if preparation.watches(agent) and not teams:
@@ -147,8 +150,11 @@ def _checked_parameters(model: GPUCB, given: Mapping[str, Any], worlds: int) -> 
         if np.ndim(values[name]) and not isinstance(values[name], xr.DataArray):
             raise InputError(f"For several values of {name!r}, give an xarray.DataArray.")
         checked[name] = own = xr.DataArray(values[name]).astype(float)
-        low, high = prior.support.lower_bound, prior.support.upper_bound
-        if not ((low <= own) & (own <= high)).all() or own.sizes.get("world", worlds) != worlds:
+        low, high = (getattr(prior.support, end, far) for end, far in _ENDS)
+        if (
+            not ((low <= own) & (own <= high) & np.isfinite(own)).all()
+            or own.sizes.get("world", worlds) != worlds
+        ):
             raise InputError(f"{name} must be from {low:g} to {high:g}, and suit {worlds} worlds.")
     return checked
 
@@ -185,7 +191,12 @@ def _in_parts(
         played = _play((model, length, teams), *shared, own, used)
         return [np.asarray(found).reshape(size, members, length) for found in played]
 
-    parts = map_on_cores(part, range(0, count, size), "Playing", model.agent.learner.refits)
+    parts = map_on_cores(
+        part,
+        range(0, count, size),
+        "Playing",
+        model.agent.learner.refits or model.agent.value.joint,
+    )
     return tuple(np.concatenate(found)[:count] for found in zip(*parts, strict=True))
 
 

@@ -14,6 +14,7 @@ from memory.exploration.options import Options
 from memory.exploration.space import Space
 
 NO_DANGER = -10.0
+NOISE = "reward/noise"  # No column of a user's has a slash in its role.
 _MAX_WORK, _MAX_JOINT = 1e9, 400
 
 
@@ -59,7 +60,7 @@ def scaled_contexts(contexts: np.ndarray) -> np.ndarray:
 def prepare(
     agent: Agent, options: Options, scale: reading.Range, trials: pd.DataFrame, tables: Tables
 ) -> dict[str, Any]:
-    """What `Model.prepare` gives. A design that has been set up for play has a `noise` column."""
+    """What `Model.prepare` gives. A design that has been set up for play has the column `NOISE`."""
     (low, high), rounds = scale, reading.round_numbers(trials)
 
     def scaled(rewards: Any) -> np.ndarray:
@@ -91,20 +92,25 @@ def prepare(
     if agent.value.risky:
         if "threshold" not in trials:
             raise InputError("Safe exploration needs a threshold column: the lowest safe reward.")
+        reading.refuse_off_scale(trials["threshold"], scale)
         found["threshold"] = np.nan_to_num(scaled(trials["threshold"]), nan=NO_DANGER)
     if watches(agent):
         found["partner_options"], rewards = _partners(options, trials, tables)
         found["partner_rewards"] = scaled(rewards)
+        for reward in rewards[np.abs(found["partner_rewards"]) > reading.OFF_SCALE][:1]:
+            raise InputError(f"A partner's reward of {reward:g} is far from {low:g} to {high:g}.")
     watched = found["partner_options"].shape[1] if watches(agent) else 0
     check_work(agent, options.size, position.max() + 1, watched, bool(contexts))
-    if "noise" in trials:
+    if NOISE in trials:
         payoffs, found["world"] = payoffs_of(options, trials, tables)
         found["payoffs"] = Shared(scaled(np.nan_to_num(payoffs)))
-        return found | {"noise": trials["noise"].to_numpy() / (high - low)}
+        return found | {"noise": trials[NOISE].to_numpy() / (high - low)}
+    reading.refuse_off_scale(trials["reward"], scale)
     unscored = "Forced trials are" if "forced" in trials else "The first trial of each round is"
     note = (
-        f"The task is taken to be {_described(options)}, with rewards from {low:g} to {high:g}. "
-        f"{unscored} learned from, but not scored."
+        f"The task is taken to be {_described(options)}, with rewards from {low:g} to {high:g}, "
+        f"{len(contexts) or 'no'} context column(s), and up to {episode.max() + 1} round(s) of up "
+        f"to {position.max() + 1} trials. {unscored} learned from, but not scored."
     )
     return found | {"reward": scaled(trials["reward"]), "note": Note(note)}
 
@@ -153,4 +159,6 @@ def _described(options: Options) -> str:
         return f"a choice among up to {options.size} nodes of a graph"
     places = [name for name in ("x", "y") if name in options.table]
     spans = [f"{n} from {options.table[n].min():g} to {options.table[n].max():g}" for n in places]
+    if not spans and options.points is not None:
+        spans = [f"{options.points.shape[1]} feature(s)"]
     return f"a choice among {options.size} options" + f" ({', '.join(spans)})" * bool(spans)

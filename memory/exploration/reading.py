@@ -1,5 +1,7 @@
 """From a user's tables to the options, the choices among them and the scale of the rewards."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -13,22 +15,21 @@ from memory.exploration.schema import ORDER
 Range = tuple[float, ...]
 
 _PUBLISHED_TOPS = np.array([1.0, 50.0, 100.0])
-_WILD = 3.0
+OFF_SCALE = 3.0  # Ranges from the middle.
+_COVERED = 4
 
 
 def options_of(trials: pd.DataFrame, tables: Tables, ranges: dict[str, Range]) -> Options:
     """From the edges table, the options table, the trials' x and y, or their arms."""
     if "edges" in tables:
-        edges = tables["edges"]
-        options = Options.graph(edges.assign(**{end: labels(edges[end]) for end in "ab"}))
-        if len(options.graphs) > 1 and "graph" not in trials:
-            raise InputError("The edges table has several graphs, so trials need a graph column.")
-        return options
+        return _graphs(trials, tables["edges"])
     if "options" in tables:
         return _listed(tables["options"].reset_index(drop=True))
     if "x" in trials or ranges["x"]:
         names = ["x", "y"] if "y" in trials or ranges["y"] else ["x"]
-        return Options.lattice({name: _axis(trials, name, ranges[name]) for name in names})
+        options = Options.lattice({name: _axis(trials, name, ranges[name]) for name in names})
+        _refuse_doubtful_edges(trials, options, [name for name in names if not ranges[name]])
+        return options
     if "arm" in trials and "y" not in trials:
         names = pd.concat([labels(trials[c]) for c in ["arm", *numbered(trials, "offered")]])
         return Options.arms(names[names != ""].drop_duplicates().sort_values(key=natural_order))
@@ -40,7 +41,7 @@ def options_of(trials: pd.DataFrame, tables: Tables, ranges: dict[str, Range]) -
 
 def numbered(table: pd.DataFrame, stem: str) -> list[str]:
     """The columns `stem_1`, `stem_2` and so on."""
-    return [name for name in table if name.startswith(f"{stem}_")]
+    return [name for name in table if re.fullmatch(rf"{stem}_\d+", name)]
 
 
 def labels(column: pd.Series) -> pd.Series:
@@ -55,6 +56,20 @@ def with_numbered_order(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(**numbers.dropna(axis=1))
 
 
+def _graphs(trials: pd.DataFrame, edges: pd.DataFrame) -> Options:
+    edges = edges.assign(**{end: labels(edges[end]) for end in "ab"})
+    for row in edges.index[(edges[["a", "b"]] == "").any(axis=1)][:1]:
+        raise InputError(f"The edges table, row {row}: an edge needs a node at both ends.")
+    if "graph" not in edges and "graph" in trials and trials["graph"].nunique() > 1:
+        raise InputError(
+            "The trials name several graphs, so the edges table needs a graph column too."
+        )
+    options = Options.graph(edges)
+    if len(options.graphs) > 1 and "graph" not in trials:
+        raise InputError("The edges table has several graphs, so trials need a graph column.")
+    return options
+
+
 def _listed(table: pd.DataFrame) -> Options:
     names = [name for name in ("x", "y", "arm") if name in table]
     if not {"x", "arm"} & set(names):
@@ -66,21 +81,55 @@ def _listed(table: pd.DataFrame) -> Options:
     return Options.features(table[features], naming) if features else Options(naming)
 
 
+def steps_over(ends: Range) -> np.ndarray:
+    """Whole coordinates from one end to the other, or enough of them to be refused."""
+    return np.arange(ends[0], min(ends[1], ends[0] + MAX_OPTIONS) + 1)
+
+
+def _mend(name: str, step: float = 1.0) -> str:
+    setting = f"say --set {name}_range=FIRST,LAST, or " * bool(step == 1)
+    return f"{setting}list the options in --table options=FILE."
+
+
 def _axis(trials: pd.DataFrame, name: str, given: Range) -> np.ndarray:
     if given:
-        return np.arange(given[0], min(given[1], given[0] + MAX_OPTIONS) + 1)
+        return steps_over(given)
     used = np.unique(trials[name].dropna().round(9)) if name in trials else np.empty(0)
-    mend = f"Say --set {name}_range=FIRST,LAST, or list the options in --table options=FILE."
     if len(used) < 2:
-        raise InputError(f"The trials do not show how far {name} runs. {mend}")
+        raise InputError(f"The trials do not show how far {name} runs. So {_mend(name)}")
     gaps = np.diff(used)
     if gaps.max() > 1.02 * gaps.min():
         below, above = used[gaps.argmax() : gaps.argmax() + 2]
         odd = min(below, above, key=lambda value: (trials[name].round(9) == value).sum())
         problem = f"no {name} lies between {below:g} and {above:g}, so the options are unclear."
         row = (trials[name].round(9) == odd).idxmax()
-        raise CellError(row, name, f"{problem} Is this value right? If so: {mend}")
+        raise CellError(row, name, f"{problem} If this value is right, {_mend(name, gaps.min())}")
     return used
+
+
+def _refuse_doubtful_edges(trials: pd.DataFrame, options: Options, inferred: list[str]) -> None:
+    """A lattice may be larger than its visits. It is trusted if its edges were visited often, or
+    if it is a square that starts at 0 or 1."""
+    axes = list(options.table)
+    visits, ends = trials[axes].dropna(), options.table.agg(["min", "max"])
+    visits = visits[(visits.diff() != 0).any(axis=1)]
+    usual = len(axes) == 2 and (ends["x"] == ends["y"]).all() and ends.at["min", "x"] in (0, 1)
+    for name in inferred:
+        for end in ends[name]:
+            edge = visits[visits[name].round(9) == end]
+            alone = (edge[axes] == end).all(axis=None) and (visits[axes[-1]] == end).sum() == len(
+                edge
+            )
+            if len(axes) == 2 and alone and len(visits) > options.size:
+                problem = f"only ({end:g}, {end:g}) was chosen on these edges. If that is a code"
+                raise CellError(
+                    edge.index[0], name, f"{problem} for no choice, empty it. If not, {_mend(name)}"
+                )
+            if len(edge) < _COVERED and not usual:
+                step = np.diff(np.unique(options.table[name])).min()
+                raise InputError(
+                    f"Too few trials show whether {name} ends at {end:g}. So {_mend(name, step)}"
+                )
 
 
 def _spelled(option: pd.Series) -> str:
@@ -88,8 +137,8 @@ def _spelled(option: pd.Series) -> str:
 
 
 def graph_numbers(options: Options, rows: pd.DataFrame) -> np.ndarray:
-    """The number of each row's graph; 0 if there is one or none, and −1 if it is unknown."""
-    if len(options.graphs) == 1:
+    """The number of each row's graph; 0 if graphs have no names, and −1 if it is unknown."""
+    if options.graphs[0] == "" or "graph" not in rows:
         return np.zeros(len(rows), int)
     return labels(options.graphs.to_series()).pipe(pd.Index).get_indexer(labels(rows["graph"]))
 
@@ -165,22 +214,35 @@ def reward_range(trials: pd.DataFrame, tables: Tables, given: Range, published: 
     mend = "Say --set reward_range=LOW,HIGH."
     if rewards.nunique() < 2:
         raise InputError(f"The rewards do not vary, so their scale is unknown. {mend}")
-    if not known and rewards.nunique() > 4:
-        # Of distinct values, so that a code which many trials share stands out too.
-        low, high = np.quantile(rewards.unique(), [0.2, 0.8])
-        wild = (rewards - (low + high) / 2).abs() > (_WILD + 0.5) * (high - low)
-        refuse_rows(
-            wild,
-            "reward",
-            f"this is far from the other rewards, and would set their scale. If it is a code for "
-            f"none, leave the cell empty. If it is right: {mend}",
-        )
+    if not known:
+        _refuse_codes(rewards, mend)
     if not published:
         return float(rewards.min()), float(rewards.max())
     tops = _PUBLISHED_TOPS[np.abs(rewards.max() / _PUBLISHED_TOPS - 1) < 0.3]
     if not len(tops):
         raise InputError(f"The published rewards run from 0 to 1, 50 or 100; these do not. {mend}")
     return 0.0, float(tops[0])
+
+
+def _refuse_codes(rewards: pd.Series, mend: str) -> None:
+    """One or two values beyond a gap that is twice as wide as all the others together."""
+    values = np.unique(rewards)
+    gap = int(np.diff(values).argmax()) + 1
+    few, rest = sorted(np.split(values, [gap]), key=len)
+    if len(few) <= 2 <= len(rest) and values[gap] - values[gap - 1] > 2 * np.ptp(rest) + np.ptp(
+        few
+    ):
+        problem = f"{few[0]:g} is far from the other rewards, and would set their scale. If it is a"
+        mends = f"code for none, leave the cell empty. If it is right: {mend}"
+        refuse_rows(rewards == few[0], "reward", f"{problem} {mends}")
+
+
+def refuse_off_scale(rewards: pd.Series, scale: Range) -> None:
+    """Refuse a reward that noise could not have carried so far from its range."""
+    low, high = scale
+    far = (rewards - (low + high) / 2).abs() > OFF_SCALE * (high - low)
+    problem = f"this is far from the range of the rewards, {low:g} to {high:g}. If it is a code for"
+    refuse_rows(far, str(rewards.name), f"{problem} none, leave the cell empty.")
 
 
 def partners_of(trials: pd.DataFrame, tables: Tables) -> pd.DataFrame:

@@ -6,15 +6,18 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.scipy.linalg import solve_triangular
 from jax.scipy.stats import norm
 from jaxtyping import Array
 
 from bnp.fitting.model import Params
+from bnp.gp.gaussian import cholesky
 from memory.exploration.space import Vector
 
 _TAIL = 5.0
 _LEVELS = np.r_[0.0, np.geomspace(5e-4, 0.15, 32), np.linspace(0.15, 1, 24)[1:]]
 _SOFTNESS = 0.01
+_DRAWS, _JITTER = 512, 0.02
 
 
 class Outlook(NamedTuple):
@@ -23,7 +26,7 @@ class Outlook(NamedTuple):
     Attributes:
         offered: Which options can be chosen, or None for all.
         threshold: The reward below which an option is unsafe.
-        covariance: (option, option), for a value that asks for it.
+        covariance: (option, option), for a value that asks for it; None if independent.
     """
 
     mean: Vector
@@ -79,8 +82,27 @@ def probability_of_being_best(params: Params, outlook: Outlook) -> Vector:
 
 
 def thompson(params: Params, outlook: Outlook) -> Vector:
-    """The log probability of being best, so that a temperature of 1 is Thompson sampling."""
-    return jnp.log(probability_of_being_best(params, outlook) + 1e-12)
+    """The log probability of being the best of one draw from the joint belief, so that a
+    temperature of 1 is Thompson sampling.
+
+    For correlated beliefs it averages over 512 quasi-random draws. In each, an option's chance of passing
+    all the others is exact given their values, which makes the average smooth. Each option's value
+    gets independent noise of SD 0.02.
+    """
+    if outlook.covariance is None:
+        return jnp.log(probability_of_being_best(params, outlook) + 1e-12)
+    from scipy.stats import qmc
+
+    size = len(outlook.mean)
+    root = cholesky(outlook.covariance + _JITTER**2 * jnp.eye(size))
+    inverse = solve_triangular(root, jnp.eye(size), lower=True)
+    normals = qmc.MultivariateNormalQMC(np.zeros(size), rng=0).random(_DRAWS)
+    precision = (inverse**2).sum(axis=0)
+    drawn = outlook.mean + normals @ root.T
+    first = outlook.best(drawn)[:, None]
+    second = outlook.best(jnp.where(drawn == first, -1e3, drawn))[:, None]
+    lead = drawn - normals @ inverse / precision - jnp.where(drawn == first, second, first)
+    return jnp.log(norm.cdf(lead * jnp.sqrt(precision)).mean(axis=0) + 1e-12)
 
 
 def probability_of_safety(params: Params, outlook: Outlook) -> Vector:
@@ -97,7 +119,7 @@ def safe_optimization(params: Params, outlook: Outlook) -> Vector:
     mean, sd, beta = outlook.mean, outlook.sd, params["beta"]
     lower, upper = mean - beta * sd, mean + beta * sd
     # Row a holds every option's beliefs once a has paid its upper bound, without noise.
-    shift = outlook.covariance / sd[:, None]
+    shift = jnp.diag(sd) if outlook.covariance is None else outlook.covariance / sd[:, None]
     after = mean + beta * (shift - jnp.sqrt(jnp.maximum(sd**2 - shift**2, 1e-12)))
     expands = outlook.best(jnp.minimum(after - outlook.threshold, outlook.threshold - lower))
     margin = jnp.minimum(
@@ -113,7 +135,7 @@ VALUES = {
     "probability-of-improvement": Value(probability_of_improvement, temperature=0.2),
     "expected-improvement": Value(expected_improvement),
     "probability-of-best": Value(probability_of_being_best),
-    "thompson": Value(thompson, temperature=1.5),
+    "thompson": Value(thompson, temperature=1.5, joint=True),
     "safety": Value(probability_of_safety, temperature=0.2, risky=True),
     "safe": Value(safe_optimization, has_beta=True, temperature=0.5, risky=True, joint=True),
 }

@@ -191,6 +191,16 @@ def test_values_agree_with_simulation():
     assert_allclose(np.exp(values["thompson"][:4]), simulated["probability-of-best"], atol=0.004)
 
 
+def test_thompson_sampling_draws_whole_functions():
+    mean, covariance = posterior(rbf(GRID.points, 1.3), [5, 2], [0.8, -0.3], 1e-4)
+    draws = np.random.default_rng(1).multivariate_normal(mean, covariance, 200_000)
+    outlook = Outlook(mean, covariance.diagonal() ** 0.5, None, None, covariance)
+    chances = special.softmax(jax.jit(VALUES["thompson"].function)({}, outlook))
+    assert_allclose(
+        chances, np.bincount(draws.argmax(axis=1), minlength=12) / len(draws), atol=0.03
+    )
+
+
 def test_safeopt_picks_the_widest_maximiser_or_expander():
     prior, agreed = rbf(np.arange(30.0)[:, None], 4.0), []
     value = jax.jit(lambda outlook: VALUES["safe"].function({"beta": 1.0}, outlook))

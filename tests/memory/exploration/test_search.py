@@ -84,12 +84,26 @@ def test_a_fold_is_the_optimum_of_the_other_rounds(simulation, fit):
     assert training[2] > training.max() - 1e-3
 
 
+def test_standard_errors_are_those_of_the_curvature(simulation, fit):
+    table = bnp.estimates(fit).query("participant == 'p01'").set_index("parameter").loc[list(TRUTH)]
+    steps = 0.02 * np.diag(table["standard_error"])
+    corners = [
+        a * one + b * other for one in steps for other in steps for a in (1, -1) for b in (1, -1)
+    ]
+    sets = pd.DataFrame(table["estimate"].to_numpy() + corners, columns=list(TRUTH))
+    trials = simulation.trials.query("participant == 'p01'")
+    totals = scores_at(GPUCB(), trials, lambda _: sets, simulation.tables)["p01"].sum(axis=1)
+    curvature = totals.reshape(4, 4, 4) @ [-1, 1, 1, -1] / (4 * 0.02**2)
+    assert_allclose(np.linalg.inv(curvature).diagonal(), 1, atol=0.05)
+
+
 def test_judgments_are_the_posterior_in_the_rewards_units(simulation, fit, tmp_path):
     bnp.save(fit, tmp_path / "fit.nc")
     probes = pd.DataFrame(
         {"participant": "p03", "round": 2, "trial": [4, None], "x": 5, "y": [1, 6]}
     )
-    found = judgments(bnp.load(tmp_path / "fit.nc"), probes)
+    found = judgments(tmp_path / "fit.nc", probes.assign(confidence=[7, 8]))
+    assert found["confidence_given"].tolist() == [7, 8]
     rows = simulation.trials.query("participant == 'p03' and round == 2")
     lengthscale = fit["posterior"]["lengthscale"].sel(participant="p03").item()
     prior = rbf(Options.grid(8).points, lengthscale)

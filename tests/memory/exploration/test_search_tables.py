@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 
 import bnp
+from bnp.fitting.crossvalidation import scheme_of
 from bnp.fitting.people import People
+from bnp.fitting.plan import Plan
 from bnp.io.tables import read_experiment
 from memory.exploration import BMTUCB, GPUCB
 
@@ -78,6 +80,28 @@ def test_a_group_sees_its_other_members_on_the_same_trial():
     assert seen.tolist() == [*chosen[40:], *[-1] * 10, *chosen[:30]]
 
 
+def test_skewed_rewards_and_conditions_with_our_own_words_are_taken():
+    trials = TRIALS.assign(reward=RNG.lognormal(size=40), noise="loud", context_type="x")
+    experiment = read_experiment(GPUCB().schema, trials, extra=["noise", "context_type"])
+    assert "no context" in People(GPUCB(), experiment, 0).notes[0]
+
+
+def test_rounds_are_left_out_whatever_they_are_called():
+    for trials, scheme in (
+        (TRIALS.rename(columns={"round": "block"}), "block"),
+        (TRIALS.assign(session=TRIALS["round"], round=1), "round"),
+        (TRIALS.assign(round=1), "next"),
+    ):
+        assert scheme_of(GPUCB(), Plan("cv"), trials) == scheme
+
+
+def test_a_design_follows_the_ranges_that_are_set():
+    tables = GPUCB(value="safe", x_range=(1, 4), reward_range=(0, 1)).design(20, RNG)
+    assert tables["options"].agg(["min", "max"]).values.tolist() == [[1, 0], [4, 10]]
+    assert (tables["trials"]["threshold"] == 0.5).all()
+    assert "novelty" in bnp.list("gp-ucb", {"biases": "novelty"})["models"]["parameters"]
+
+
 def changed(table, row, **cells):
     return table.assign(
         **{name: table[name].mask(table.index == row, v) for name, v in cells.items()}
@@ -92,7 +116,28 @@ def changed(table, row, **cells):
         (TRIALS.drop(columns="round"), None, {}, "add a column that says where"),
         (changed(TRIALS, 7, x=33), None, {}, "row 7, column 'x': no x lies between 3 and 33"),
         (changed(TRIALS, 7, y=np.nan), None, {}, "row 7, column 'y'.*not one of the options"),
-        (changed(TRIALS, 7, reward=-999), None, {}, "row 7, column 'reward': this is far"),
+        (changed(TRIALS, 7, reward=-999), None, {}, "row 7, column 'reward': -999 is far"),
+        (
+            changed(TRIALS, 7, reward=-999),
+            None,
+            {"reward_range": (0, 60)},
+            "row 7.*far from the range",
+        ),
+        (changed(TRIALS, 7, x=-1, y=-1), None, {}, "row 7, column 'x': only .-1, -1. was chosen"),
+        (changed(TRIALS, 7, x=4), None, {}, "Too few trials show whether x ends at 4"),
+        (
+            ARMS.assign(graph=ARMS["round"]),
+            {"edges": EDGES},
+            {},
+            "edges table needs a graph column",
+        ),
+        (
+            ARMS.assign(graph=ARMS["round"]),
+            {"edges": EDGES.assign(graph=1)},
+            {},
+            "'2' is not in the",
+        ),
+        (ARMS, {"edges": changed(EDGES.astype(str), 1, a="NA")}, {}, "row 1: an edge needs a node"),
         (TRIALS.assign(reward=1), None, {}, "do not vary"),
         (TRIALS, None, {"x_range": (1, 3)}, "column 'x'.*not one of the options"),
         (TRIALS, None, {"x_range": (0, 10**9)}, "2 to 2,500 options"),
