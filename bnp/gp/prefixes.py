@@ -1,0 +1,31 @@
+"""GP predictions after each number of examples, from one factorisation; pure JAX."""
+
+import math
+
+import jax.numpy as jnp
+from jax.scipy.linalg import solve_triangular
+from jaxtyping import Array, Float, Int
+
+from bnp.gp.algebra import Matrix
+from bnp.gp.gaussian import cholesky
+
+
+def after_prefixes(
+    covariance: Matrix,
+    cross: Float[Array, "example query"],
+    residual: Float[Array, " example"],
+    seen: Int[Array, " query"],
+) -> Float[Array, "3 query"]:
+    """For each query, given only the first `seen` examples: their log evidence, what they add to
+    its prior mean, and what they take from its prior variance.
+
+    The leading block of a Cholesky factor L is the factor of the leading block. So with
+    z = L⁻¹ residual and V = L⁻¹ cross, all three are partial sums: of −½ z² − log Lᵢᵢ − ½ log 2π,
+    of V z and of V². `covariance` includes the noise.
+    """
+    factor = cholesky(covariance)
+    solved = solve_triangular(factor, jnp.column_stack([residual, cross]), lower=True)
+    used = jnp.arange(len(residual))[:, None] < seen
+    surprise, gains = solved[:, 0], solved[:, 1:] * used
+    terms = -0.5 * (surprise**2 + math.log(2 * math.pi)) - jnp.log(factor.diagonal())
+    return jnp.stack([terms @ used, surprise @ gains, (gains**2).sum(axis=0)])

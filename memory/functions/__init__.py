@@ -1,0 +1,1 @@
+"""Human function learning: learners, the tasks that they answer in, and methods of study."""
