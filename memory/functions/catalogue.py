@@ -11,10 +11,9 @@ import xarray as xr
 
 from bnp import registry
 from bnp.errors import InputError, NumericalError, unknown
-from bnp.gp.inputs import as_numbers
 from bnp.runtime import double_precision, quickly_compiled
 from memory.functions.associative import ALM, EXAM
-from memory.functions.episodes import Axis, Belief, Episode, Range, stacked
+from memory.functions.episodes import Axis, Belief, Episode, Range, as_vector, stacked
 from memory.functions.experts import Experts
 from memory.functions.gaussian import PriorLearner, Types
 from memory.functions.learner import Bayesian, FunctionLearner, read_beliefs
@@ -105,15 +104,8 @@ def beliefs(
     return found
 
 
-def _vector(values: Any, name: str) -> np.ndarray:
-    numbers = as_numbers(values, name, None)
-    if numbers.shape[1] != 1:
-        raise InputError(f"{name} must be a vector, not of the shape {np.shape(values)}.")
-    return numbers[:, 0]
-
-
 def _examples(x: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
-    x, y = _vector(x, "x"), _vector(y, "y")
+    x, y = as_vector(x, "x"), as_vector(y, "y")
     if len(x) != len(y):
         raise InputError(f"x has {len(x)} points, but y has {len(y)}.")
     return x, y
@@ -143,7 +135,7 @@ def extrapolate(
         The `mean` and `sd` of y at each point. A Bayesian learner adds the posterior
         `probability` of each of its groups of hypotheses.
     """
-    chosen, at = learner_named(learner, memory), _vector(np.atleast_1d(at), "at")
+    chosen, at = learner_named(learner, memory), as_vector(np.atleast_1d(at), "at")
     if len(earlier) and not chosen.carries:
         raise InputError("Only the learners wholes and parts learn from earlier tasks.")
     if len(at) > MOST_QUESTIONS:

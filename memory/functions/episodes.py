@@ -13,8 +13,17 @@ from jax.scipy.stats import norm
 from jaxtyping import Array, ArrayLike
 
 from bnp.errors import InputError
+from bnp.gp.inputs import as_numbers
 
 Range = tuple[float, float] | None
+
+
+def as_vector(values: Any, name: str) -> np.ndarray:
+    """Finite numbers of the shape (n,), or an error that names them."""
+    numbers = as_numbers(values, name, None)
+    if numbers.shape[1] != 1:
+        raise InputError(f"{name} must be a vector, not of the shape {np.shape(values)}.")
+    return numbers[:, 0]
 
 
 class Axis(NamedTuple):

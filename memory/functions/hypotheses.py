@@ -15,7 +15,7 @@ from bnp.fitting.priors import BoundedNormal
 from bnp.gp.algebra import Kernel
 from bnp.gp.prefixes import after_prefixes
 from bnp.gp.stacking import mask_expressions
-from bnp.runtime import quickly_compiled
+from bnp.runtime import double_precision, quickly_compiled
 from memory.functions.episodes import Episode
 from memory.functions.learner import NOISE_LEVELS, Bayesian, Parameter
 
@@ -155,3 +155,9 @@ class BankLearner(Bayesian):
         charges = np.array(list(self.hypotheses.complexity.values()))
         mass = np.log(self.hypotheses.mass)
         return jax.nn.log_softmax(mass - params.get("simplicity", 0.0) * charges)
+
+    @double_precision()
+    def log_weights(self, params: Params) -> np.ndarray:
+        """The log prior probability of each single hypothesis, on the host."""
+        stack, by_group = self.hypotheses.stack, quickly_compiled(type(self).log_prior)(self, params)
+        return np.asarray(by_group)[stack.group] + np.log(stack.weight)

@@ -1,10 +1,11 @@
 """Response noise that suits people: heavy-tailed, and correlated along a drawn curve."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.scipy.special import gammaln, logsumexp
 from jaxtyping import Array, ArrayLike
 from numpyro.distributions import Distribution, constraints
@@ -17,7 +18,7 @@ RESOLUTION = 1e-3
 NOISE_PRIORS = {
     "noise": BoundedLogNormal(0.05, 1.0, 0.002, 2.0),
     "tails": BoundedLogNormal(4.0, 0.7, 1.0, 100.0),
-    "reach": BoundedLogNormal(0.15, 1.0, 0.002, 20.0),
+    "reach": BoundedLogNormal(0.5, 1.5, 0.002, 50.0),
 }
 NOISE_MEANINGS = {
     "noise": "the scale of response errors, as a share of the response's range",
@@ -26,7 +27,7 @@ NOISE_MEANINGS = {
 }
 
 
-def log_error(error: Array, scale: ArrayLike, tails: ArrayLike | None) -> Array:
+def log_error(error: Any, scale: Any, tails: Any) -> Array:
     """The log density of Student's t, or of the normal if `tails` is None."""
     square = (error / scale) ** 2
     if tails is None:
@@ -49,6 +50,26 @@ def steps(gaps: Any, noise: Any, reach: Any) -> tuple[Any, Any]:
     xp = gaps.__array_namespace__()
     lasting = xp.exp(-gaps / reach)
     return lasting, xp.sqrt(noise**2 * (1 - lasting**2) + RESOLUTION**2)
+
+
+class Hand(NamedTuple):
+    """The parameters of a `DrawnCurve`'s error, in shares of the ranges of y and x."""
+
+    noise: float
+    reach: float
+    tails: float
+
+    def errors(self, x: np.ndarray, curves: int, rng: np.random.Generator) -> np.ndarray:
+        """Draws of that error at increasing x, on the host; shape (curve, point)."""
+        lasting, scales = steps(np.r_[np.inf, np.diff(x)], self.noise, self.reach)
+        errors = scales * standard_errors(rng.uniform(size=(2, curves, len(x))), self.tails)
+        for point in range(1, len(x)):
+            errors[:, point] += lasting[point] * errors[:, point - 1]
+        return errors
+
+
+# Rounded from the compositional learner's fit to the drawings of Little, Shiffrin & Laham (2024).
+PEOPLE = Hand(noise=0.09, reach=1.7, tails=3.0)
 
 
 class Answer(Distribution):
