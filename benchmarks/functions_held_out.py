@@ -34,7 +34,9 @@ def held_out(model: str, trials: pd.DataFrame, tables: dict, **settings: Any) ->
     return pd.Series(scores["response"].to_numpy().ravel()).groupby(person).sum(), fit
 
 
-def table(model: str, trials: pd.DataFrame, tables: dict, variants: list[dict], **common: Any) -> None:
+def table(
+    model: str, trials: pd.DataFrame, tables: dict, variants: list[dict], **common: Any
+) -> None:
     """A row for each variant, with its difference from the first."""
     header("Learner", "Log likelihood a person", "Less the first", "SE", "Converged", "Estimates")
     first = None

@@ -25,9 +25,13 @@ def read(folder: Path) -> dict[str, pd.DataFrame]:
     keys, labels = ["participant", "display"], {"participant": str, "display": str}
     drawn, shown = (
         pd.read_csv(folder / file, names=[*keys, "x", *columns], dtype=labels)
-        for file, columns in zip(FILES, (["response"], ["y", "dots", "zoom", "degree"]), strict=True)
+        for file, columns in zip(
+            FILES, (["response"], ["y", "dots", "zoom", "degree"]), strict=True
+        )
     )
-    shown = shown[shown["participant"] == shown.groupby("display")["participant"].transform("first")]
+    shown = shown[
+        shown["participant"] == shown.groupby("display")["participant"].transform("first")
+    ]
     shown = shown.assign(zoom=shown["zoom"].map({1: "in", 2: "out"}))
     conditions = shown[["display", "dots", "zoom", "degree"]].drop_duplicates()
     trials = drawn.drop_duplicates([*keys, "x"]).merge(conditions, on="display")

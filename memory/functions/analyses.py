@@ -174,7 +174,9 @@ def choice_shares(
         raise unknown("option", stray, offered)
     if len(offered) < 2:
         raise InputError("Everyone chose the same option. Name all that were offered, in options=.")
-    counts = pd.crosstab(table["condition"], table["response"]).reindex(columns=offered, fill_value=0)
+    counts = pd.crosstab(table["condition"], table["response"]).reindex(
+        columns=offered, fill_value=0
+    )
     rng, chance = np.random.default_rng(seed_for(seed, "shares")), 1 / len(offered)
     draws = np.hstack([rng.dirichlet(1 + row, _EXACT_DRAWS) for row in counts.to_numpy()])
     labels = pd.MultiIndex.from_product([counts.index, offered], names=["condition", "option"])

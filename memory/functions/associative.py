@@ -40,7 +40,9 @@ class ALM(Stepwise):
         active = jnp.exp(closeness) / jnp.linalg.norm(jnp.exp(closeness))
         error = jnp.exp(-0.5 * ((y - OUTPUTS) / OUTPUT_WIDTH) ** 2) - weights @ active
         nearest = jnp.arange(len(INPUTS)) == jnp.round(x * (len(INPUTS) - 1))
-        return jnp.maximum(weights + params["rate"] * jnp.outer(error, active), 0), trained | nearest
+        return jnp.maximum(
+            weights + params["rate"] * jnp.outer(error, active), 0
+        ), trained | nearest
 
     def kept(self, params: Params, state: Any) -> Any:
         return np.stack([OUTPUTS - 0.5, np.ones_like(OUTPUTS)]) @ state[0], state[1]

@@ -52,7 +52,10 @@ def summarise(chains: ChoiceChains, least: int = 20, limit: float = 1.1) -> Chai
     sliding = np.arange(draws.shape[-1]) < len(chains.space) - len(named)
 
     def worst(burn_in: int) -> float:
-        r_hat, still = diagnostics(draws[:, burn_in:])["r_hat"], np.ptp(draws[:, burn_in:], (0, 1)) == 0
+        r_hat, still = (
+            diagnostics(draws[:, burn_in:])["r_hat"],
+            np.ptp(draws[:, burn_in:], (0, 1)) == 0,
+        )
         return float(np.where(still & ~sliding, 1, np.where(np.isnan(r_hat), np.inf, r_hat)).max())
 
     tried = np.unique(np.linspace(least, steps - least, _BURN_INS_TRIED).astype(int)).tolist()

@@ -135,7 +135,11 @@ class ChoiceChains(msgspec.Struct):
         current = self.starts[self.trials] if first_round else self.states[-self.chains]
         sliding = [name for name, d in self.space.items() if isinstance(d, Continuous)]
         moves = [[name] for name in self.space if name not in sliding] + [sliding] * bool(sliding)
-        far, side, names = rng.uniform() < 0.2, int(rng.integers(2)), moves[rng.integers(len(moves))]
+        far, side, names = (
+            rng.uniform() < 0.2,
+            int(rng.integers(2)),
+            moves[rng.integers(len(moves))],
+        )
         shown = [dict(current), dict(current)]
         shown[side] |= {name: self.space[name].propose(current[name], far, rng) for name in names}
         return shown, side

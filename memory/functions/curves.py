@@ -45,7 +45,11 @@ class Curves:
         distinct, own = np.unique(chosen, return_inverse=True)
         variances, directions = np.linalg.eigh(self.covariances[distinct])
         roots = directions * np.sqrt(np.maximum(variances, 0))[:, None]
-        prior = self.means[chosen] + (roots[own] @ rng.normal(size=(*roots[own].shape[:2], 1)))[..., 0]
+        prior = (
+            self.means[chosen] + (roots[own] @ rng.normal(size=(*roots[own].shape[:2], 1)))[..., 0]
+        )
         missed = heights - prior[:, shown] - rng.normal(0, noise, heights.shape)
-        gains = np.linalg.solve(self._shown(distinct, shown, noise), self.covariances[distinct][:, shown])
+        gains = np.linalg.solve(
+            self._shown(distinct, shown, noise), self.covariances[distinct][:, shown]
+        )
         return chosen, prior + np.einsum("cs,csx->cx", missed, gains[own])

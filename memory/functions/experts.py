@@ -171,7 +171,10 @@ class Experts(Bayesian):
             if (own := episode.seen == seen).any():
                 at = episode.at[own]
                 gate = experts.log_gate(concentration, at, episode.at_context[own])
-                parts = (gate[:, :, None] + experts.log_kinds[..., None], *experts.predict(at, noise))
+                parts = (
+                    gate[:, :, None] + experts.log_kinds[..., None],
+                    *experts.predict(at, noise),
+                )
                 table[0, own] = log_evidence
                 table[1:, own] = _binned(*(part.reshape(-1, len(at)) for part in parts))
         return table

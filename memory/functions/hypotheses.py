@@ -111,7 +111,11 @@ def _each(_: None, stack: Hypothesis, x: Array, y: Array, at: Array, seen: Array
 
     def one(hypothesis: Hypothesis) -> Array:
         own, cross = jnp.split(hypothesis.covariance(x, jnp.r_[x, at]), [len(x)], axis=1)
-        residual, mean, variance = y - hypothesis.mean(x), hypothesis.mean(at), hypothesis.variance(at)
+        residual, mean, variance = (
+            y - hypothesis.mean(x),
+            hypothesis.mean(at),
+            hypothesis.variance(at),
+        )
 
         def at_noise(noise: Array) -> Array:
             covariance = own + noise * jnp.eye(len(x))
@@ -159,5 +163,8 @@ class BankLearner(Bayesian):
     @double_precision()
     def log_weights(self, params: Params) -> np.ndarray:
         """The log prior probability of each single hypothesis, on the host."""
-        stack, by_group = self.hypotheses.stack, quickly_compiled(type(self).log_prior)(self, params)
+        stack, by_group = (
+            self.hypotheses.stack,
+            quickly_compiled(type(self).log_prior)(self, params),
+        )
         return np.asarray(by_group)[stack.group] + np.log(stack.weight)

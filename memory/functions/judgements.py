@@ -183,7 +183,9 @@ class FunctionChoice(FunctionModel):
     def prepare(self, trials: pd.DataFrame, tables: Tables) -> dict[str, Any]:
         columns = _OPTIONS.members(trials.columns)
         if len(columns) < 2 or columns[-1] != f"option_{len(columns)}" or "option_0" in columns:
-            raise InputError("A choice needs the columns option_1, option_2 and so on, with no gap.")
+            raise InputError(
+                "A choice needs the columns option_1, option_2 and so on, with no gap."
+            )
         if "response" in trials:
             problem = f"there are only {len(columns)} options."
             refuse_rows(trials["response"] > len(columns), "response", problem)

@@ -79,7 +79,12 @@ class Answer(Distribution):
     pytree_data_fields = ("log_weights", "intended", "scale", "tails")
 
     def __init__(self, log_weights: Array, intended: Array, scale: Array, tails: Any) -> None:
-        self.log_weights, self.intended, self.scale, self.tails = log_weights, intended, scale, tails
+        self.log_weights, self.intended, self.scale, self.tails = (
+            log_weights,
+            intended,
+            scale,
+            tails,
+        )
         super().__init__(intended.shape[:-1], validate_args=False)
 
     @property

@@ -11,7 +11,9 @@ from jaxtyping import Array
 from bnp.fitting.model import Params
 from memory.functions.learner import Parameter, Stepwise, positive
 
-SLOPES, HEIGHTS = (g.ravel() for g in np.meshgrid(np.linspace(-2, 2, 9), np.linspace(-0.2, 1.2, 15)))
+SLOPES, HEIGHTS = (
+    g.ravel() for g in np.meshgrid(np.linspace(-2, 2, 9), np.linspace(-0.2, 1.2, 15))
+)
 INSTANCES = np.linspace(0, 1, 21)
 
 

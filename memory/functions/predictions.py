@@ -65,7 +65,9 @@ class FunctionPrediction(FunctionModel):
         belief = self.read(params, prepared, prepared["sequences"][prepared["person"][0]])
         own, up = (prepared["turn"], 0, prepared["position"]), prepared["axis"]
         intended = up.from_unit(belief.means[own])
-        return Answer(belief.log_weights[own], intended, up.span * params["noise"], params.get("tails"))
+        return Answer(
+            belief.log_weights[own], intended, up.span * params["noise"], params.get("tails")
+        )
 
     def design(self, n_trials: int, rng: np.random.Generator) -> dict[str, pd.DataFrame]:
         """Functions of 40 trials: 30 with feedback in the middle of the range, then 10 tests."""

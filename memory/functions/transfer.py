@@ -18,7 +18,11 @@ from memory.functions.hypotheses import BankLearner, Hypotheses, Hypothesis
 from memory.functions.learner import Bayesian, Parameter, Studied, positive
 
 # The values that each part can take: a slope, a number of cycles, and a variance.
-PARTS = {"Lin": (-1.0, -0.5, 0.5, 1.0), "Cos": tuple(np.arange(2, 13) / 2), "OU": (0.01, 0.03, 0.09)}
+PARTS = {
+    "Lin": (-1.0, -0.5, 0.5, 1.0),
+    "Cos": tuple(np.arange(2, 13) / 2),
+    "OU": (0.01, 0.03, 0.09),
+}
 _SLOPE_SD, _CYCLES_SD, _CYCLE_VARIANCE = 0.2, 0.12, 0.04
 
 
