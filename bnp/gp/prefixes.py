@@ -13,9 +13,9 @@ from bnp.gp.gaussian import cholesky
 def after_prefixes(
     covariance: Matrix,
     cross: Float[Array, "example query"],
-    residual: Float[Array, " example"],
+    residuals: Float[Array, "function example"],
     seen: Int[Array, " query"],
-) -> Float[Array, "3 query"]:
+) -> tuple[Float[Array, "function query"], Float[Array, "function query"], Float[Array, " query"]]:
     """For each query, given only the first `seen` examples: their log evidence, what they add to
     its prior mean, and what they take from its prior variance.
 
@@ -24,8 +24,8 @@ def after_prefixes(
     of V z and of V². `covariance` includes the noise.
     """
     factor = cholesky(covariance)
-    solved = solve_triangular(factor, jnp.column_stack([residual, cross]), lower=True)
-    used = jnp.arange(len(residual))[:, None] < seen
-    surprise, gains = solved[:, 0], solved[:, 1:] * used
-    terms = -0.5 * (surprise**2 + math.log(2 * math.pi)) - jnp.log(factor.diagonal())
-    return jnp.stack([terms @ used, surprise @ gains, (gains**2).sum(axis=0)])
+    solved = solve_triangular(factor, jnp.hstack([residuals.T, cross]), lower=True)
+    used = jnp.arange(len(factor))[:, None] < seen
+    surprises, gains = solved[:, : len(residuals)].T, solved[:, len(residuals) :] * used
+    terms = -0.5 * (surprises**2 + math.log(2 * math.pi)) - jnp.log(factor.diagonal())
+    return terms @ used, surprises @ gains, (gains**2).sum(axis=0)

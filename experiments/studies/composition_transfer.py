@@ -20,8 +20,8 @@ from memory.functions.transfer import Hierarchical
 
 GENERATORS = {name: transfer.composed(name) for name in KERNELS}
 X = np.r_[0.05, 0.17, 0.30, np.linspace(0.67, 0.95, 20)]
-# The thesis's bounds for the cosine's length scale, 0.02 to 0.05, and for the OU kernel.
-BOUNDS = {"period": (0.126, 0.314), "ou_variance": (0.015, 0.2)}
+# The thesis's bounds. The period is 2π times the cosine's length scale, of 0.02 to 0.05.
+BOUNDS = {"period": (0.126, 0.314), "cos_variance": (0.02, 0.2), "ou_variance": (0.015, 0.2)}
 _TRAINING, _GUESSED, _SETS = np.linspace(0.05, 0.95, 30), 10, 3
 _GIVEN = {"Lin": (0.24, 0.28, 0.35), "Cos": (0.39, 0.60, 0.40)}
 # The dots, the two training blocks, the option that the thesis predicted, and people's share of it
@@ -34,7 +34,7 @@ _GROUPS = [
     ("Cos", "Cos+OU", "Cos+OU", "Cos+OU", 0.22 - 0.12),
     ("Cos", "Lin+Cos", "Cos+OU", "Cos", 0.21 - 0.36),
 ]
-_LEARNERS, _LEAST = ("wholes", "parts"), 0.1
+_LEARNERS = ("wholes", "parts")
 _HANDS: dict[str, Hand | None] = {"white": None, "human": PEOPLE}
 
 
@@ -65,12 +65,12 @@ class CompositionTransfer(Study):
     )
     original: ClassVar[str] = (
         "The kernels of table 7.1, the six groups and their controls, one of the three sets of "
-        "transfer dots, the bounds on the period and on the OU variance, and people's choices."
+        "transfer dots, the bounds on the period and the variances, and people's choices."
     )
     reconstruction: ClassVar[str] = (
         "The learners and their choice rule. In the recovery, drawings are made with the errors "
         "fitted to Little's data, and classified by BIC with and without that model of errors. So "
-        f"the model of errors is right by construction. A gain counts from {_LEAST}."
+        f"the model of errors is right by construction. {tasks.CRITERION}"
     )
     citation: ClassVar[str] = f"{tasks.THESIS}, ch. 7."
 
@@ -87,7 +87,8 @@ class CompositionTransfer(Study):
         return tasks.tree_of(choices=choices, recovered=pd.concat(recovered, ignore_index=True))
 
     def _choices(self, rng: np.random.Generator) -> pd.DataFrame:
-        teacher, offers = (transfer.Generators(GENERATORS, x) for x in (_TRAINING, X))
+        teacher = transfer.Generators(GENERATORS, _TRAINING)
+        offers = transfer.Generators(GENERATORS, X, transfer.SHIFT)
         sets = {name: teacher.draw(name, _SETS, rng) for name in KERNELS[3:]}
         turns = np.arange(self.patterns)
         blocks = [
@@ -133,12 +134,18 @@ class CompositionTransfer(Study):
             )
             for learner, own in choices[groups[choices["group"]]].groupby("learner", sort=False):
                 gain = own["gain"]
-                verdict = gain.mean(), gain.mean() < _LEAST, human, why_not, gain.sem()
+                verdict = gain.mean(), gain.mean() < 2 * gain.sem(), human, why_not, gain.sem()
                 found.append(tasks.judged(f"{name}/{learner}", claim, learner, *verdict))
 
         recovered = to_frame(results["recovered"])
         smooth = recovered[~recovered["meant"].str.contains("OU")]
         rough = smooth["best"].str.contains("OU").groupby(smooth["noise"]).mean()
+        meant = recovered[(recovered["noise"] == "human") & recovered["meant"].str.contains("OU")]
+        share = meant["best"].str.contains("OU").mean()
+        claim = "A rough kernel that was meant is still found. Its share; it counts from a half."
+        why_not = "Twenty points cannot tell a wander this mild from an unsteady hand."
+        verdict = share, share > 0.5, np.nan, why_not, np.nan
+        found.append(tasks.judged("rough-kernel/still-found", claim, "human", *verdict))
         right = (recovered["best"] == recovered["meant"]).groupby(recovered["noise"])
         measure = "The share of drawings meant without OU that are given it."
         claims = {

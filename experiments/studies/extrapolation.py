@@ -25,7 +25,7 @@ FUNCTIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 TRAINED, TESTED = np.linspace(30, 70, 20), np.linspace(0, 100, 26)
 _WIDTH, _HEIGHT, _BLOCKS = 100, 250, 10
 _PRIORS = ("compositional", "spectral-mixture")
-_LEAST_SLOPE, _LEAST_BIAS = 0.5, 2.0
+_LEAST_SLOPE, _LEAST_BIAS = 0.5, 5.0
 
 
 class Extrapolation(Study):
@@ -34,7 +34,7 @@ class Extrapolation(Study):
     learners: tuple[str, ...] = setting(
         ("polynomial", "alm", "exam", "pole", "network", "types"), "the learners to compare"
     )
-    patterns: int = setting(12, "functions of each kind learned trial by trial", ge=3, le=200)
+    patterns: int = setting(24, "functions of each kind learned trial by trial", ge=3, le=200)
 
     title: ClassVar[str] = "Extrapolation: what is learned beyond the examples?"
     question: ClassVar[str] = (
@@ -55,7 +55,7 @@ class Extrapolation(Study):
         "Parameters are our typical values, not the paper's, and none is fitted. Bayesian learners "
         "remember the last block, which holds every input once. Carroll's finding is tested on the "
         "first block of DeLosh's design. The compositional and spectral functions are our own "
-        f"draws, met at {tasks.DOTS} inputs in random order. {tasks.CRITERION}"
+        f"draws, met at {tasks.DOTS} inputs in one random order. {tasks.CRITERION}"
     )
     citation: ClassVar[str] = (
         f"Carroll (1963); DeLosh, Busemeyer & McDaniel (1997); {tasks.SCHULZ}."
@@ -87,7 +87,8 @@ class Extrapolation(Study):
 
     def _learn(self, rng: np.random.Generator) -> xr.Dataset:
         dots = tasks.dotted(np.concatenate(matched_patterns(self.patterns, rng)))
-        episodes = [Episode.one_by_one(*rng.permutation(np.array(own), axis=1)) for own in dots]
+        order = rng.permutation(tasks.DOTS)
+        episodes = [Episode.one_by_one(x[order], y[order]) for x, y in dots]
         errors = [tasks.misses(beliefs(prior, episodes).mean, episodes) for prior in _PRIORS]
         shaped = np.abs(errors).reshape(len(_PRIORS), len(KINDS), self.patterns, -1)
         coords = {"prior": list(_PRIORS), "kind": list(KINDS)}
@@ -135,8 +136,8 @@ class Extrapolation(Study):
             for kind, colour in zip(KINDS, PALETTE, strict=False):
                 curve = errors.sel(prior=prior, kind=kind)
                 ax.plot(1 + curve["trial"], curve, color=colour, label=f"{kind} functions")
-            ax.set(title=f"{prior} learner", xlabel="trial", ylim=(0, None))
-        axes[0].set_ylabel("absolute error")
+            ax.set(title=f"{prior} learner", xlabel="trial")
+        axes[0].set(ylabel="absolute error", ylim=(0, None))
         tasks.legend_below(learning)
         return [
             Panel("Beyond the training range", "Training covered the shaded range.", figure),

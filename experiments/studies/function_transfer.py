@@ -61,7 +61,8 @@ class FunctionTransfer(Study):
         "six options drawn through them, and people's values."
     )
     reconstruction: ClassVar[str] = (
-        "The learner and its choice rule. Blocks have 32 points and extrapolations 20, for 35 and "
+        "The learner, its choice rule, and letting an option's intercept move to meet the dots. "
+        "Blocks have 32 points and extrapolations 20, for 35 and "
         "30. Simulated people draw one function from their posterior, with people's drawing errors. "
         f"Types are recovered by BIC under that model of errors. {tasks.CRITERION}"
     )
@@ -79,7 +80,7 @@ class FunctionTransfer(Study):
 
         given, heights = _GIVEN[self.points]
         x, count, shown = np.r_[given, _TESTED], len(blocks), np.arange(self.points)
-        offers, mind = transfer.Generators(GROUPS, x), Curves(learner.hypotheses, x)
+        offers, mind = transfer.Generators(GROUPS, x, transfer.SHIFT), Curves(learner.hypotheses, x)
         options = np.stack([offers.draw(name, count, rng, heights) for name in GROUPS], axis=1)
         untrained = np.tile(learner.log_weights(values_for(learner, {})), (count, 1))
         chosen = [transfer.choices(mind, prior, options) for prior in (log_priors, untrained)]
@@ -137,8 +138,10 @@ class FunctionTransfer(Study):
             claim += "" if name == "slope" else " In people this was not significant."
             gain = tasks.difference(*(groups.get_group(group)[name] for group in (first, second)))
             cases[f"{name}-recovered"] = claim, gain, human.get(self.points, np.nan)
+        reasons = {"errors-fall": "After 22 dots of a function, its prior hardly matters any more."}
         return [
-            tasks.advantage(name, claim, model, *rest) for name, (claim, *rest) in cases.items()
+            tasks.advantage(name, claim, model, values, human, reasons.get(name, ""))
+            for name, (claim, values, human) in cases.items()
         ]
 
     def panels(self, results: xr.DataTree) -> list[Panel]:

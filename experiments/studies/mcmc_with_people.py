@@ -33,7 +33,7 @@ _TRAINING, _TRIALS, _THESIS_R_HAT, _SHOWN = 25, 240, 2.0, (-1.0, "high")
 class MCMCWithPeople(Study):
     """Chains over kernel structures and over the parameters of a line, with simulated people."""
 
-    patterns: int = setting(10, "generated series, and people in each group", ge=3, le=100)
+    patterns: int = setting(6, "generated series, and people in each group", ge=3, le=100)
     choices: int = setting(1500, "choices about each series, over all people", ge=120, le=100_000)
 
     title: ClassVar[str] = "MCMC with people: sampling from a mind"
@@ -187,6 +187,8 @@ class MCMCWithPeople(Study):
             f"{people['converged'].mean():.0%} had an R-hat below 2, with {people['acceptance'].mean():.0%} "
             "of proposals chosen (people: 51% and 39%). Right: the draws after steep, varied falling "
             "lines, and their modes."
+        ) + " The mixture's own chains disagree, so those are rough." * (
+            not found["converged"].all()
         )
         return [Panel("What the chains recover", caption, figure)]
 

@@ -17,6 +17,7 @@ from memory.functions.hypotheses import Hypotheses, Hypothesis
 from memory.functions.transfer import Hierarchical
 
 NOISE = 0.01
+SHIFT = 0.1
 SEEN_NOISE = 0.03  # The SD with which simulated people see a dot.
 
 
@@ -49,10 +50,13 @@ def composed(name: str) -> Hypothesis:
 
 
 class Generators:
-    """Named GPs on fixed inputs, from which patterns are drawn."""
+    """Named GPs on fixed inputs, from which patterns are drawn.
 
-    def __init__(self, each: Mapping[str, Hypothesis], x: np.ndarray) -> None:
-        named = [h._replace(group=name, spread=(0.0, 0.0, 0.0)) for name, h in each.items()]
+    Options must pass through given dots, so theirs have an intercept that varies with SD `shift`.
+    """
+
+    def __init__(self, each: Mapping[str, Hypothesis], x: np.ndarray, shift: float = 0.0) -> None:
+        named = [h._replace(group=name, spread=(shift**2, 0.0, 0.0)) for name, h in each.items()]
         self.names, self.x = list(each), x
         self.curves = Curves(Hypotheses(named, dict.fromkeys(each, 0.0)), x)
 
@@ -62,7 +66,7 @@ class Generators:
         """Patterns through the first heights `given`. Those that leave the screen least are kept."""
         only = np.where(np.array(self.names) == name, 0.0, -np.inf)
         heights = np.tile(given, (4 * count, 1))
-        drawn = self.curves.draw(only, np.arange(len(given)), heights, NOISE, rng)[1]
+        drawn = self.curves.draw(only, np.arange(len(given)), heights, SEEN_NOISE, rng)[1]
         drawn += rng.normal(0, NOISE, drawn.shape)
         drawn[:, : len(given)] = given
         outside = np.maximum(np.abs(drawn - 0.5).max(axis=1), 0.5)

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from bnp.errors import InputError
-from bnp.fitting.bayes.sampling import diagnostics
 from bnp.partitions.discover import discover
 from bnp.runtime import seed_for
 from memory.functions.chains import ChoiceChains, Discrete
@@ -39,6 +38,8 @@ def summarise(chains: ChoiceChains, least: int = 20, limit: float = 1.1) -> Chai
     the lowest flatters convergence a little. A discrete dimension counts as one indicator for each
     option, and a continuous one that never moves has an infinite R-hat.
     """
+    from arviz_stats.base import array_stats
+
     steps = chains.trials // chains.chains
     if chains.chains < 2 or least < 4 or steps < 2 * least:
         raise InputError(
@@ -52,11 +53,13 @@ def summarise(chains: ChoiceChains, least: int = 20, limit: float = 1.1) -> Chai
     sliding = np.arange(draws.shape[-1]) < len(chains.space) - len(named)
 
     def worst(burn_in: int) -> float:
-        r_hat, still = (
-            diagnostics(draws[:, burn_in:])["r_hat"],
-            np.ptp(draws[:, burn_in:], (0, 1)) == 0,
-        )
-        return float(np.where(still & ~sliding, 1, np.where(np.isnan(r_hat), np.inf, r_hat)).max())
+        kept = draws[:, burn_in:]
+        moves = np.ptp(kept, axis=(0, 1)) > 0
+        if (sliding & ~moves).any():
+            return np.inf
+        with np.errstate(all="ignore"):
+            each = [array_stats.rhat(kept[..., column]) for column in np.flatnonzero(moves)]
+        return float(np.where(np.isnan(each), np.inf, each).max(initial=1.0))
 
     tried = np.unique(np.linspace(least, steps - least, _BURN_INS_TRIED).astype(int)).tolist()
     r_hat, burn_in = min((worst(count), count) for count in tried)
@@ -64,7 +67,7 @@ def summarise(chains: ChoiceChains, least: int = 20, limit: float = 1.1) -> Chai
     return ChainSummary(burn_in, r_hat, r_hat < limit, float(table["accepted"].mean()), kept)
 
 
-def modes(draws: pd.DataFrame, most: int = 200, seed: int = 0) -> pd.DataFrame:
+def modes(draws: pd.DataFrame, most: int = 120, seed: int = 0) -> pd.DataFrame:
     """The clusters of a Dirichlet process mixture in the continuous dimensions of some draws.
 
     Args:
@@ -72,7 +75,8 @@ def modes(draws: pd.DataFrame, most: int = 200, seed: int = 0) -> pd.DataFrame:
         most: The draws are thinned to this many, since the mixture takes them to be independent.
 
     Returns:
-        A row for each cluster, largest first: its `weight`, and each dimension's mean and SD.
+        A row for each cluster, largest first: its `weight`, each dimension's mean and SD, and
+        whether the mixture's own chains `converged`.
     """
     points = draws.select_dtypes(float)
     if not points.shape[1] or len(points.drop_duplicates()) < 10 or most < 10:
@@ -82,7 +86,9 @@ def modes(draws: pd.DataFrame, most: int = 200, seed: int = 0) -> pd.DataFrame:
     # A chain that stays put repeats a state, which would pass for a cluster of no width. A tenth of
     # the spread undoes that, and so modes closer than this are not told apart.
     shaken = points + 0.1 * points.std().to_numpy() * rng.normal(size=points.shape)
-    clusters = points.groupby(discover(shaken.to_numpy(), seed=seed).labels)
+    mixture = discover(shaken.to_numpy(), seed=seed, chains=2, draws=20)
+    clusters = points.groupby(mixture.labels)
     found = clusters.mean().join(clusters.std(ddof=0), rsuffix="_sd")
     found.insert(0, "weight", clusters.size() / len(points))
+    found["converged"] = mixture.converged
     return found.sort_values("weight", ascending=False, ignore_index=True)

@@ -47,12 +47,15 @@ class _Task(NamedTuple):
     wanders: Any
 
 
+@jax.jit
 def _fit(task: _Task, u: Array, curves: Array) -> tuple[Array, Array]:
     """The log likelihood of each of some curves (point, curve), and their intercepts and slopes.
 
     `u` holds the coordinates of `BOUNDS`, of the hand's size, and of each step's log precision.
-    Student's t is a normal whose precision is gamma, and maximising over those precisions gives the
-    variational lower bound, which is exact where the hand is the only source of variance.
+    Student's t is a normal whose precision is gamma. Maximising over those precisions gives a
+    variational bound, which is exact for a step whose variance is all the hand's. For a step that
+    owes nothing to the hand it is short by a constant, which would count against rough kernels. So
+    that constant is charged by the hand's share of each step, and both extremes are exact.
     """
     x, (linear, cosine, rough), tails = task.x, task.parts, task.hand.tails
     values, (size,), log_precision = jnp.split(u, [len(BOUNDS), len(BOUNDS) + 1])
@@ -68,8 +71,9 @@ def _fit(task: _Task, u: Array, curves: Array) -> tuple[Array, Array]:
         + task.wanders * wander @ wander.T
         + scatter**2 * jnp.eye(len(x))
     )
-    columns = jnp.column_stack([jnp.ones_like(x), x, curves])
-    level, ramp, heights = jnp.split(solve_triangular(factor, columns, lower=True), [1, 2], axis=1)
+    columns = jnp.column_stack([jnp.ones_like(x), x, wander, curves])
+    solved = solve_triangular(factor, columns, lower=True)
+    level, ramp, own, heights = jnp.split(solved, [1, 2, 2 + len(x)], axis=1)
 
     def share(part: Array, whole: Array) -> Array:
         return (part * whole).sum(axis=0) / (part**2).sum()
@@ -82,7 +86,9 @@ def _fit(task: _Task, u: Array, curves: Array) -> tuple[Array, Array]:
     each = log_error(0.0, 1.0, tails) + 0.5 * (1 + math.log(2 * math.pi))
     each -= (tails + 1) / 2 * jnp.log1p(1 / tails)
     charge = tails / 2 * (jnp.expm1(log_precision) - log_precision).sum() + size**2 / 2
-    return normal - charge + task.wanders * len(x) * each, jnp.stack([intercept, slope], axis=1)
+    return normal - charge + task.wanders * (own**2).sum() * each, jnp.stack(
+        [intercept, slope], axis=1
+    )
 
 
 def _best(starts: int, task: _Task, candidates: Array, curves: Array) -> tuple[Array, ...]:

@@ -1,5 +1,6 @@
 """A Chinese restaurant mixture of GP experts, learned by a particle filter."""
 
+import itertools
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
@@ -150,11 +151,11 @@ class Experts(Bayesian):
         return jnp.repeat(near(CONCENTRATIONS, params["concentration"], 1.0), _BINS) - np.log(_BINS)
 
     def tabulate(self, episode: Episode) -> np.ndarray:
-        by_noise = [
-            np.concatenate([self.filtered(episode, value, noise) for value in CONCENTRATIONS], -1)
-            for noise in NOISE_LEVELS
-        ]
-        return np.stack(by_noise, axis=2)
+        cases = itertools.product(episode.y, NOISE_LEVELS, CONCENTRATIONS)
+        each = [self.filtered(episode._replace(y=y), value, noise) for y, noise, value in cases]
+        shape = len(episode.y), len(NOISE_LEVELS), len(CONCENTRATIONS), 3, -1, _BINS
+        table = np.reshape(each, shape).transpose(3, 0, 4, 1, 2, 5)
+        return table.reshape(*table.shape[:4], -1)
 
     def filtered(self, episode: Episode, concentration: float, noise: float) -> np.ndarray:
         """The log evidence, means and variances for one prior, shape (3, query, bin)."""

@@ -17,9 +17,9 @@ from bnp.gp.prefixes import after_prefixes
 from bnp.gp.stacking import mask_expressions
 from bnp.runtime import double_precision, quickly_compiled
 from memory.functions.episodes import Episode
-from memory.functions.learner import NOISE_LEVELS, Bayesian, Parameter
+from memory.functions.learner import FUNCTIONS_AT_ONCE, NOISE_LEVELS, Bayesian, Parameter
 
-_AT_ONCE = 128
+_QUESTIONS_AT_ONCE = 128
 
 
 class Hypothesis(NamedTuple):
@@ -79,12 +79,16 @@ class Hypotheses:
 
     def tabulate(self, episode: Episode) -> np.ndarray:
         """What `Bayesian.tabulate` gives: each group's mixture, as one Gaussian of equal moments."""
-        examples, parts = (_padded(episode.x), _padded(episode.y)), []
-        for first in range(0, len(episode.at), _AT_ONCE):
-            at, seen = (part[first : first + _AT_ONCE] for part in (episode.at, episode.seen))
-            found = quickly_compiled(_each)(None, self.stack, *examples, _padded(at), _padded(seen))
-            parts.append(np.asarray(found)[..., : len(at)])
-        log_evidence, means, variances = np.concatenate(parts, axis=-1).transpose(2, 3, 1, 0)
+        count, x, parts = len(episode.y), _padded(episode.x), []
+        y = np.zeros((FUNCTIONS_AT_ONCE if count > 1 else 1, len(x)))
+        y[:count, : len(episode.x)] = episode.y
+        for first in range(0, len(episode.at), _QUESTIONS_AT_ONCE):
+            at, seen = (part[first:][:_QUESTIONS_AT_ONCE] for part in (episode.at, episode.seen))
+            found = quickly_compiled(_each)(None, self.stack, x, y, _padded(at), _padded(seen))
+            parts.append([np.asarray(part)[:, :, :count, : len(at)] for part in found])
+        log_evidence, means, variances = (
+            np.concatenate(part, axis=-1).transpose(2, 3, 1, 0) for part in zip(*parts, strict=True)
+        )
 
         group = self.stack.group
         firsts = np.flatnonzero(np.diff(group, prepend=-1))
@@ -106,10 +110,10 @@ def _covariances(_: None, stack: Hypothesis, x: Array) -> Array:
     return jax.lax.map(lambda hypothesis: hypothesis.covariance(x, x), stack)
 
 
-def _each(_: None, stack: Hypothesis, x: Array, y: Array, at: Array, seen: Array) -> Array:
-    """The shape is (hypothesis, noise, 3, query)."""
+def _each(_: None, stack: Hypothesis, x: Array, y: Array, at: Array, seen: Array) -> tuple:
+    """The log evidence, mean and variance, shape (hypothesis, noise, function, query)."""
 
-    def one(hypothesis: Hypothesis) -> Array:
+    def one(hypothesis: Hypothesis) -> tuple:
         own, cross = jnp.split(hypothesis.covariance(x, jnp.r_[x, at]), [len(x)], axis=1)
         residual, mean, variance = (
             y - hypothesis.mean(x),
@@ -117,10 +121,10 @@ def _each(_: None, stack: Hypothesis, x: Array, y: Array, at: Array, seen: Array
             hypothesis.variance(at),
         )
 
-        def at_noise(noise: Array) -> Array:
+        def at_noise(noise: Array) -> tuple:
             covariance = own + noise * jnp.eye(len(x))
             evidence, shift, explained = after_prefixes(covariance, cross, residual, seen)
-            return jnp.stack([evidence, mean + shift, jnp.maximum(variance - explained, 0) + noise])
+            return evidence, mean + shift, jnp.maximum(variance - explained, 0)[None] + noise
 
         return jax.lax.map(at_noise, NOISE_LEVELS**2)
 

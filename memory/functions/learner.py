@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 from jax.scipy.special import logsumexp
 from jaxtyping import Array
 from numpyro.distributions import Distribution
@@ -19,6 +20,7 @@ from memory.functions.episodes import Belief, Episode
 
 NOISE_LEVELS = np.array([0.01, 0.03, 0.09, 0.27])
 MOST_EXAMPLES, MOST_REMEMBERED, MOST_CELLS = 5_000, 512, 25_000_000
+FUNCTIONS_AT_ONCE = 16
 Studied = dict[str, Any]
 
 
@@ -131,7 +133,10 @@ class Bayesian(FunctionLearner):
 
     @abstractmethod
     def tabulate(self, episode: Episode) -> np.ndarray:
-        """The log evidence, predictive mean and variance, shape (3, query, noise, group)."""
+        """The log evidence, predictive mean and variance, shape (3, function, query, noise, group).
+
+        `episode.y` has a row for each of some functions that share all else.
+        """
 
     @abstractmethod
     def log_prior(self, params: Params) -> Array:
@@ -157,9 +162,18 @@ class Bayesian(FunctionLearner):
                 f"{count:,} different stimuli of {questions} points each are too many for this "
                 "learner at once. Fit some participants at a time, with --where."
             )
-        each = (Episode._make(part[number] for part in episodes) for number in range(count))
+        layouts = np.column_stack(episodes._replace(y=episodes.shown))
+        alike = pd.Series(range(count)).groupby([row.tobytes() for row in layouts]).indices
+        batches = [
+            rows[first:][:FUNCTIONS_AT_ONCE]
+            for rows in alike.values()
+            for first in range(0, len(rows), FUNCTIONS_AT_ONCE)
+        ]
+        tables = np.empty((count, 3, questions + self.carries, len(NOISE_LEVELS), len(self.groups)))
         with one_blas_thread():
-            tables = np.stack(list(with_progress(map(self._remembered, each), "Learning", count)))
+            for rows in with_progress(batches, "Learning", len(batches)):
+                shared = Episode._make(part[rows[0]] for part in episodes)
+                tables[rows] = self._remembered(shared._replace(y=episodes.y[rows])).swapaxes(0, 1)
         if not np.isfinite(tables).all():
             raise NumericalError("The learner's evidence for some stimulus is not finite.")
         studied = {"table": tables[:, :, :questions]}
@@ -173,13 +187,13 @@ class Bayesian(FunctionLearner):
         asked, back = np.unique(asked, axis=0, return_inverse=True)
         at, (context, seen) = asked[:, 0], asked[:, 1:].T.astype(int)
         firsts = np.maximum(seen - (self.memory or seen.max()), 0)
-        table = np.empty((3, len(at), len(NOISE_LEVELS), len(self.groups)))
+        table = np.empty((3, len(episode.y), len(at), len(NOISE_LEVELS), len(self.groups)))
         for first in np.unique(firsts):
             own = firsts == first
-            x, y, cues = (part[first : seen[own].max()] for part in episode[:3])
+            x, y, cues = (part[..., first : seen[own].max()] for part in episode[:3])
             window = Episode(x, y, cues, at[own], context[own], seen[own] - first, len(x))
-            table[:, own] = self.tabulate(window)
-        return table[:, back]
+            table[:, :, own] = self.tabulate(window)
+        return table[:, :, back]
 
     def log_posterior(self, params: Params, log_prior: Array, log_evidence: Array) -> Array:
         """Over the last two axes of `log_evidence`, which are (noise, group)."""
