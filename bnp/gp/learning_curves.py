@@ -42,8 +42,8 @@ def learning_curve(
     With g(h) = Σ λ / (1 + hλ) over the eigenvalues λ, and the noise variance σ²:
 
     - `bound` is g(n / σ²), which the true error never falls below (Opper & Vivarelli 1999);
-    - `lower` solves ε = g(n / (σ² + ε)), and tends to be a little low (Sollich 1999);
-    - `upper` is g(h) where σ² h + Σ log(1 + hλ) = n, and tends to be a little high (Sollich 1999).
+    - `lower` solves ε = g(n / (σ² + ε)), and tends to be low (Sollich 1999);
+    - `upper` is g(h) where σ² h + Σ log(1 + hλ) = n, and tends to be high (Sollich 1999).
 
     Args:
         kernel: A kernel, or what `eigenvalues` gave for one.

@@ -36,7 +36,8 @@ DATASET = Dataset(
     ),
     citation=(
         "Irina Preda's MSc experiment, with the design of León-Villagrá, Preda & Lucas (2018), "
-        "Data availability and function extrapolation, but perhaps not its sample. No licence stated."
+        "Data availability and function extrapolation, but perhaps not its sample. No licence "
+        "stated."
     ),
     folder="preda2017_data_availability",
     url=None,

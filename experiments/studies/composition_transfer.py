@@ -5,6 +5,7 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy.stats import binomtest
 
 from bnp.io.results import to_frame
 from bnp.settings import setting
@@ -48,7 +49,7 @@ def extrapolations(count: int, rng: np.random.Generator) -> np.ndarray:
 class CompositionTransfer(Study):
     """Transfer by wholes and by parts, and why white noise hides what people meant."""
 
-    patterns: int = setting(20, "simulated people in each group", ge=3, le=200)
+    patterns: int = setting(16, "simulated people in each group", ge=3, le=200)
     concentration: float = setting(1.0, "the learners' readiness for a new kind", ge=0.01, le=100)
 
     title: ClassVar[str] = "Transfer of compositions: a prediction that people did not bear out"
@@ -80,7 +81,7 @@ class CompositionTransfer(Study):
         screen = {"x_range": (0, 1), "y_range": (0, 1), "bounds": BOUNDS}
         recovered = []
         for noise, hand in _HANDS.items():
-            fits = classify(X, drawn, hand=hand, **screen)  # type: ignore[arg-type]
+            fits = classify(X, drawn, hand=hand, starts=8, **screen)  # type: ignore[arg-type]
             columns = {"best": fits["best"], "converged": fits["converged"].all("kernel")}
             meant = np.repeat(KERNELS, self.patterns)
             recovered.append(pd.DataFrame(columns).assign(noise=noise, meant=meant))
@@ -137,9 +138,28 @@ class CompositionTransfer(Study):
                 verdict = gain.mean(), gain.mean() < 2 * gain.sem(), human, why_not, gain.sem()
                 found.append(tasks.judged(f"{name}/{learner}", claim, learner, *verdict))
 
-        recovered = to_frame(results["recovered"])
+        return found + self._recovery(to_frame(results["recovered"]))
+
+    def _recovery(self, recovered: pd.DataFrame) -> list[Effect]:
+        found = []
         smooth = recovered[~recovered["meant"].str.contains("OU")]
-        rough = smooth["best"].str.contains("OU").groupby(smooth["noise"]).mean()
+        rough = smooth["best"].str.contains("OU").groupby(smooth["noise"])
+        claims = {
+            "white": "With white noise, a rough kernel is often named although none was meant.",
+            "human": "With our model of errors it is not.",
+        }
+        for noise, claim in claims.items():
+            named = rough.get_group(noise)
+            often = binomtest(named.sum(), len(named), 0.05, "greater").pvalue < 0.05
+            claim += " Its share of such drawings; often means significantly above 0.05."
+            verdict = (
+                named.mean(),
+                often == (noise == "white"),
+                np.nan,
+                "Not in this sample.",
+                np.nan,
+            )
+            found.append(tasks.judged(f"rough-kernel/{noise}-noise", claim, noise, *verdict))
         meant = recovered[(recovered["noise"] == "human") & recovered["meant"].str.contains("OU")]
         share = meant["best"].str.contains("OU").mean()
         claim = "A rough kernel that was meant is still found. Its share; it counts from a half."
@@ -147,21 +167,6 @@ class CompositionTransfer(Study):
         verdict = share, share > 0.5, np.nan, why_not, np.nan
         found.append(tasks.judged("rough-kernel/still-found", claim, "human", *verdict))
         right = (recovered["best"] == recovered["meant"]).groupby(recovered["noise"])
-        measure = "The share of drawings meant without OU that are given it."
-        claims = {
-            "white": f"With white noise, a rough kernel is named although none was meant. {measure}",
-            "human": f"With our model of errors it is not. {measure}",
-        }
-        for noise, holds in (("white", rough["white"] > 0.25), ("human", rough["human"] < 0.1)):
-            verdict = (
-                rough[noise],
-                holds,
-                np.nan,
-                "It counts from 0.25 with white noise, and below 0.1 with ours.",
-            )
-            found.append(
-                tasks.judged(f"rough-kernel/{noise}-noise", claims[noise], noise, *verdict)
-            )
         claim = (
             "Our model of errors recovers more kernels. The gain in the share classified rightly."
         )

@@ -43,9 +43,10 @@ class DataAvailability(Study):
         "rising lines wins. So the number of points in use can be read back from an extrapolation."
     )
     original: ClassVar[str] = (
-        "The three functions, 40 training and 40 test points, the priors of table 3.2, a noise SD "
-        "of 0.05, memories of 1, 5, 10, 20 or 40 points, and calling a person sparse if 10 or fewer "
-        "fit best. People's values are the thesis's; Preda's sample is classified where present."
+        "The three functions, 40 training and 40 test points, the priors of table 3.2, a noise "
+        "SD of 0.05, memories of 1, 5, 10, 20 or 40 points, and calling a person sparse if 10 or "
+        "fewer fit best. People's values are the thesis's; Preda's sample is classified where "
+        "present."
     )
     reconstruction: ClassVar[str] = (
         "Simulated people draw one function from their posterior and add white noise. The formulae "
@@ -121,8 +122,11 @@ class DataAvailability(Study):
             found.append(tasks.judged(f"condition/{function}-{source}", claim, model, *verdict))
         claim = "The number of points in use can be recovered. Its rank correlation with the truth."
         match = people["memory"].corr(people["recovered"], method="spearman")
-        verdict = match, match > 2 / np.sqrt(len(people)), np.nan, "The memories predict too alike."
-        return [*found, tasks.judged("memory-recovered", claim, "types", match, *verdict[1:])]
+        holds, why_not = match > 2 / np.sqrt(len(people)), "The memories predict too alike."
+        return [
+            *found,
+            tasks.judged("memory-recovered", claim, "types", match, holds, np.nan, why_not),
+        ]
 
     def panels(self, results: xr.DataTree) -> list[Panel]:
         people, answers = to_frame(results["people"]), results["answers"]["answer"].to_numpy()
@@ -145,8 +149,8 @@ class DataAvailability(Study):
                 ax.set(title=f"{function}, {source}", ylim=(0, 1.1))
         tasks.legend_below(figure)
         caption = (
-            "Up to ten extrapolations and their group's median. Simulated people keep 5 points when "
-            "points vanish. Training is shaded."
+            "Up to ten extrapolations and their group's median. Simulated people keep 5 points "
+            "when points vanish. Training is shaded."
         )
         return [Panel("Extrapolations", caption, figure)]
 

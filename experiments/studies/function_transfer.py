@@ -62,9 +62,9 @@ class FunctionTransfer(Study):
     )
     reconstruction: ClassVar[str] = (
         "The learner, its choice rule, and letting an option's intercept move to meet the dots. "
-        "Blocks have 32 points and extrapolations 20, for 35 and "
-        "30. Simulated people draw one function from their posterior, with people's drawing errors. "
-        f"Types are recovered by BIC under that model of errors. {tasks.CRITERION}"
+        "Blocks have 32 points and extrapolations 20, for 35 and 30. Simulated people draw one "
+        "function from their posterior, with people's drawing errors. Types are recovered by BIC "
+        f"under that model of errors. {tasks.CRITERION}"
     )
     citation: ClassVar[str] = f"{tasks.THESIS}, ch. 5."
 
@@ -109,8 +109,8 @@ class FunctionTransfer(Study):
         right = people["classified"] == people["group"].str.split().str[0]
         cases = {
             "chooses-the-trained-function": (
-                "People choose the option of the type and parameters that they were trained on. Its "
-                "share minus 1/6.",
+                "People choose the option of the type and parameters that they were trained on. "
+                "Its share minus 1/6.",
                 people["trained"] - 1 / 6,
                 _CHOSEN[self.points] - 1 / 6,
             ),

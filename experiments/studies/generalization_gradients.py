@@ -34,8 +34,8 @@ class GeneralizationGradients(Study):
     )
     account: ClassVar[str] = (
         "After one example, a GP's prediction is its kernel. The RBF kernel is flat at the top, "
-        "unlike Shepard's gradient, but a learner unsure of its length scale has a sharp peak again. "
-        "A narrow kernel follows the noise, and a wide one misses the function."
+        "unlike Shepard's gradient, but a learner unsure of its length scale has a sharp peak "
+        "again. A narrow kernel follows the noise, and a wide one misses the function."
     )
     original: ClassVar[str] = (
         "Shepard's derivation: the chance that a second point lies in the same consequential "

@@ -25,8 +25,8 @@ class IteratedLearning(Study):
 
     title: ClassVar[str] = "Iterated learning: where does a function drift?"
     question: ClassVar[str] = (
-        "One person's answers become the next person's training. Whatever the first function, after "
-        "a few people it is usually a rising line. Why?"
+        "One person's answers become the next person's training. Whatever the first function, "
+        "after a few people it is usually a rising line. Why?"
     )
     account: ClassVar[str] = (
         "If each learner hands on a draw from their posterior, the chain is a Gibbs sampler whose "
@@ -53,7 +53,7 @@ class IteratedLearning(Study):
         size = {"generations": self.generations, "chains": self.chains, "examples": self.examples}
         runs = []
         for number, first in enumerate(starts.values()):
-            run = iterate(self.learner, first, seed=len(starts) * seed + number, **size)  # type: ignore[arg-type]
+            run = iterate(self.learner, first, seed=len(starts) * seed + number, **size)
             if "prior" not in run:
                 raise InputError(
                     f"{self.learner} has no prior over hypotheses. Use one like types."
@@ -76,7 +76,10 @@ class IteratedLearning(Study):
             )
             verdict = gap, gap < 0.1, np.nan, "The chains need more generations."
             found.append(tasks.judged(f"reaches-the-prior/{start}", claim, self.learner, *verdict))
-            claim = f"From the {start} start, most chains end up rising. Their share; it counts from 2/3."
+            claim = (
+                f"From the {start} start, most chains end up rising. Their share; it counts from "
+                "2/3."
+            )
             why_not = "The prior does not favour rising lines, or the chains have not reached it."
             verdict = late["rising"].item(), late["rising"] > 2 / 3, np.nan, why_not
             found.append(tasks.judged(f"ends-rising/{start}", claim, self.learner, *verdict))

@@ -7,11 +7,8 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy import stats
 
 import bnp
-from bnp.gp.function_priors import compositional
-from bnp.gp.observer import BANK_SIZE
 from bnp.io.results import to_frame
 from bnp.settings import setting
 from bnp.study import Effect, Panel, Study
@@ -49,8 +46,8 @@ class MCMCWithPeople(Study):
     )
     original: ClassVar[str] = (
         "From the thesis: the eight groups of table 4.1, three chains of 80 choices with their "
-        "starts and proposals, exclusion at an R-hat of 2, and people's values. From Schulz: chains "
-        "over structures on generated and real series."
+        "starts and proposals, exclusion at an R-hat of 2, and people's values. From Schulz: "
+        "chains over structures on generated and real series."
     )
     reconstruction: ClassVar[str] = (
         "The series are ours: draws from the prior, and where present 32 months of five real ones. "
@@ -117,7 +114,10 @@ class MCMCWithPeople(Study):
     def effects(self, results: xr.DataTree) -> list[Effect]:
         structures, found = to_frame(results["structures"]), []
         for source, own in structures.groupby("source"):
-            claim = f"On {source} series, people's chains match the model's posterior. Their correlation."
+            claim = (
+                f"On {source} series, people's chains match the model's posterior. Their "
+                "correlation."
+            )
             match = own["visits"].corr(own["posterior"])
             verdict = match, match > 0.9, np.nan, "The chains are too short."
             found.append(tasks.judged(f"posterior/{source}", claim, "compositional", *verdict))
@@ -136,12 +136,13 @@ class MCMCWithPeople(Study):
                 ("slope", "taught > 0", "taught < 0", 0.35),
             ),
             "steepness-of-falling-lines": (
-                "Steeper falling lines give steeper chains. The mean slope after −0.5 minus after −1.",
+                "Steeper falling lines give steeper chains. The mean slope after −0.5 minus "
+                "after −1.",
                 ("slope", "taught == -0.5", "taught == -1", 0.24),
             ),
             "steepness-of-rising-lines": (
-                "Rising lines give the reverse, against the thesis's prediction. The mean slope after "
-                "0.5 minus after 1.",
+                "Rising lines give the reverse, against the thesis's prediction. The mean slope "
+                "after 0.5 minus after 1.",
                 ("slope", "taught == 0.5", "taught == 1", 0.24),
             ),
             "variability": (
@@ -154,7 +155,10 @@ class MCMCWithPeople(Study):
             gain = tasks.difference(people.query(first)[measure], people.query(second)[measure])
             found.append(tasks.advantage(name, claim, model, gain, human))
         count = (results["modes"]["weight"] >= 0.05).sum().item()
-        claim = "A group's draws have several modes. Those with 5% of the draws, after steep, varied falling lines."
+        claim = (
+            "A group's draws have several modes. Those with 5% of the draws, after steep, varied "
+            "falling lines."
+        )
         why_not = "The ideal learner believes in one family of lines."
         return [*found, tasks.judged("several-modes", claim, model, count, count > 1, 5, why_not)]
 
@@ -182,14 +186,14 @@ class MCMCWithPeople(Study):
         spreads = found["slope_sd"], found["intercept_sd"]
         right.errorbar(found["intercept"], found["slope"], *spreads, "o", color=INK)
         right.set(xlabel="intercept", ylabel="slope", xlim=(-0.5, 1.5), ylim=(-1.5, 1.5))
+        kept, accepted = people[["converged", "acceptance"]].mean()
         caption = (
-            "Left: chains over structures. Middle: chains over lines, of which "
-            f"{people['converged'].mean():.0%} had an R-hat below 2, with {people['acceptance'].mean():.0%} "
-            "of proposals chosen (people: 51% and 39%). Right: the draws after steep, varied falling "
-            "lines, and their modes."
-        ) + " The mixture's own chains disagree, so those are rough." * (
-            not found["converged"].all()
+            f"Left: chains over structures. Middle: chains over lines, of which {kept:.0%} had an "
+            f"R-hat below 2, with {accepted:.0%} of proposals chosen (people: 51% and 39%). "
+            "Right: the draws after steep, varied falling lines, and their modes."
         )
+        if not found["converged"].all():
+            caption += " The mixture's own chains disagree, so those are rough."
         return [Panel("What the chains recover", caption, figure)]
 
 

@@ -47,24 +47,25 @@ class OneShotComposition(Study):
 
     title: ClassVar[str] = "One-shot composition: is it a sum or a product?"
     question: ClassVar[str] = (
-        "People see two patterns and their offspring, which is their sum or product. Given two more "
-        "parents, they choose the offspring among the sum, the product and each parent's own kind. "
-        "Have they learned the operation, or do they pick whatever looks like the first offspring?"
+        "People see two patterns and their offspring, which is their sum or product. Given two "
+        "more parents, they choose the offspring among the sum, the product and each parent's "
+        "own kind. Have they learned the operation, or do they pick whatever looks like the "
+        "first offspring?"
     )
     account: ClassVar[str] = (
-        "The rule observer infers the parents' kernels and the operation, and applies it to the new "
-        "parents. The resemblance observer ignores parents, and looks for the first offspring's "
-        "kernel again. Only the first can succeed with a new parent."
+        "The rule observer infers the parents' kernels and the operation, and applies it to the "
+        "new parents. The resemblance observer ignores parents, and looks for the first "
+        "offspring's kernel again. Only the first can succeed with a new parent."
     )
     original: ClassVar[str] = (
         "The four designs, the linear, periodic and OU kernels, and people's estimates. With the "
         "data present, those are computed anew by the thesis's hierarchical binomial model."
     )
     reconstruction: ClassVar[str] = (
-        "Both observers, which match probabilities, and their noise. The patterns were not recorded, "
-        "so ours are new draws on 51 points. The thesis's RBF length scale of 0.1 would not look "
-        "smooth on a range of 10, so we read it as a tenth of the range. A preference counts from "
-        f"{_LEAST}."
+        "Both observers, which match probabilities, and their noise. The patterns were not "
+        "recorded, so ours are new draws on 51 points. The thesis's RBF length scale of 0.1 "
+        "would not look smooth on a range of 10, so we read it as a tenth of the range. A "
+        f"preference counts from {_LEAST}."
     )
     citation: ClassVar[str] = f"{tasks.THESIS}, ch. 6."
 

@@ -38,13 +38,15 @@ class PatternCompletion(Study):
         "chooser who only tracked the truth would follow the pattern's kind instead."
     )
     original: ClassVar[str] = (
-        "The three kernels, the two kinds of pattern, endings that are posterior means, and the RMS "
-        "distance of a drawing from each. Only the directions of people's effects are known here."
+        "The three kernels, the two kinds of pattern, endings that are posterior means, and the "
+        "RMS distance of a drawing from each. Only the directions of people's effects are known "
+        "here."
     )
     reconstruction: ClassVar[str] = (
-        f"The patterns, with {_SHOWN} of {tasks.DOTS} dots shown, and the choice rule. Drawings are "
-        "a learner's mean plus the errors that people make in drawing. That a learner prefers its "
-        f"own ending is nearly built in; the contrast is with its rivals. {tasks.CRITERION}"
+        f"The patterns, with {_SHOWN} of {tasks.DOTS} dots shown, and the choice rule. Drawings "
+        "are a learner's mean plus the errors that people make in drawing. That a learner "
+        "prefers its own ending is nearly built in; the contrast is with its rivals. "
+        f"{tasks.CRITERION}"
     )
     citation: ClassVar[str] = f"{tasks.SCHULZ}."
 

@@ -44,13 +44,13 @@ class Predictability(Study):
         "point at which they are cut off."
     )
     original: ClassVar[str] = (
-        "The three factors, Sollich's learning curves, and where present the 40 published patterns. "
-        "Only the directions of people's effects are known here."
+        "The three factors, Sollich's learning curves, and where present the 40 published "
+        "patterns. Only the directions of people's effects are known here."
     )
     reconstruction: ClassVar[str] = (
-        f"The levels: four Matérn orders, noise SDs of {_NOISES} and {_EXAMPLES} dots. Which factor "
-        "matters most depends on such ranges. For the patterns, predictability is that of the "
-        f"model function-rating, on {tasks.DOTS} dots. {tasks.CRITERION}"
+        f"The levels: four Matérn orders, noise SDs of {_NOISES} and {_EXAMPLES} dots. Which "
+        "factor matters most depends on such ranges. For the patterns, predictability is that of "
+        f"the model function-rating, on {tasks.DOTS} dots. {tasks.CRITERION}"
     )
     citation: ClassVar[str] = (
         f"Schulz, Tenenbaum, Reshef, Speekenbrink & Gershman (2015), CogSci; {tasks.SCHULZ}; "

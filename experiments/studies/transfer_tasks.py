@@ -63,7 +63,7 @@ class Generators:
     def draw(
         self, name: str, count: int, rng: np.random.Generator, given: Sequence[float] = ()
     ) -> np.ndarray:
-        """Patterns through the first heights `given`. Those that leave the screen least are kept."""
+        """Patterns through the first heights `given`. Those most within the screen are kept."""
         only = np.where(np.array(self.names) == name, 0.0, -np.inf)
         heights = np.tile(given, (4 * count, 1))
         drawn = self.curves.draw(only, np.arange(len(given)), heights, SEEN_NOISE, rng)[1]

@@ -68,7 +68,7 @@ def learner_named(name: str | FunctionLearner, memory: int | None = None) -> Fun
     return replace(learner, memory=int(memory))
 
 
-def values_for(learner: FunctionLearner, given: Mapping[str, float]) -> dict[str, np.ndarray]:
+def values_for(learner: FunctionLearner, given: Mapping[str, float]) -> dict[str, Any]:
     """The learner's typical parameters, with those that are `given` in their place."""
     parameters = learner.parameters()
     for name, value in given.items():

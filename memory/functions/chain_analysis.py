@@ -34,9 +34,9 @@ class ChainSummary(NamedTuple):
 def summarise(chains: ChoiceChains, least: int = 20, limit: float = 1.1) -> ChainSummary:
     """Choose the burn-in with the lowest R-hat, of nine that drop and keep at least `least` steps.
 
-    This follows chapter 4 of León-Villagrá's thesis, which kept people with an R-hat below 2. Taking
-    the lowest flatters convergence a little. A discrete dimension counts as one indicator for each
-    option, and a continuous one that never moves has an infinite R-hat.
+    This follows chapter 4 of León-Villagrá's thesis, which kept people with an R-hat below 2.
+    Taking the lowest flatters convergence a little. A discrete dimension counts as one indicator
+    for each option, and a continuous one that never moves has an infinite R-hat.
     """
     from arviz_stats.base import array_stats
 
@@ -88,7 +88,7 @@ def modes(draws: pd.DataFrame, most: int = 120, seed: int = 0) -> pd.DataFrame:
     shaken = points + 0.1 * points.std().to_numpy() * rng.normal(size=points.shape)
     mixture = discover(shaken.to_numpy(), seed=seed, chains=2, draws=20)
     clusters = points.groupby(mixture.labels)
-    found = clusters.mean().join(clusters.std(ddof=0), rsuffix="_sd")
+    found = clusters.mean().join(clusters.std(ddof=0).add_suffix("_sd"))
     found.insert(0, "weight", clusters.size() / len(points))
     found["converged"] = mixture.converged
     return found.sort_values("weight", ascending=False, ignore_index=True)

@@ -27,7 +27,7 @@ _RESERVED = ("chain", "step", "accepted")
 class Continuous(msgspec.Struct, tag="continuous", frozen=True):
     """A parameter in [low, high], with normal proposals of SD `step`; by default 7% of the range.
 
-    One proposal in five is seven times as wide, as in chapter 4 of León-Villagrá's thesis. Proposals
+    One proposal in five is seven times as wide, as in chapter 4 of León-Villagrá's thesis. They
     are reflected at the bounds. Drawing again, as the thesis did, would not be symmetric.
     """
 

@@ -19,6 +19,7 @@ from bnp.gp.gaussian import cholesky
 from bnp.gp.inputs import as_numbers
 from bnp.optimize import Box, minimize
 from bnp.runtime import double_precision, map_on_cores, quickly_compiled
+from bnp.sampling import either
 from memory.functions.episodes import Axis, Range, as_vector
 from memory.functions.noise import PEOPLE, Hand, log_error, steps
 
@@ -34,7 +35,8 @@ BOUNDS = {
 MOST_POINTS, MOST_CURVES = 200, 100_000
 _PARTS = {"Lin": ("slope",), "Cos": tuple(BOUNDS)[:2], "OU": tuple(BOUNDS)[2:4]}
 _HANDS_DIFFER = 0.4  # The SD over people of the log size of their errors.
-_CANDIDATES, _BANDS, _AT_ONCE = 512, 8, 8
+_CANDIDATES, _BANDS, _AT_ONCE = 1024, 16, 8
+_STOP = 1e-8, 1000  # The optimiser's tolerance, and its most steps.
 
 
 class _Task(NamedTuple):
@@ -45,6 +47,7 @@ class _Task(NamedTuple):
     parts: Any
     hand: Hand
     wanders: Any
+    starts: Any
 
 
 @jax.jit
@@ -91,7 +94,7 @@ def _fit(task: _Task, u: Array, curves: Array) -> tuple[Array, Array]:
     )
 
 
-def _best(starts: int, task: _Task, candidates: Array, curves: Array) -> tuple[Array, ...]:
+def _best(_: None, task: _Task, candidates: Array, curves: Array) -> tuple[Array, ...]:
     """Screen (band, candidate) on all curves at once, and climb from the best of the best bands."""
     flat = candidates.reshape(-1, candidates.shape[-1])
     scores = jax.lax.map(lambda u: _fit(task, u, curves.T)[0], flat).T
@@ -99,20 +102,23 @@ def _best(starts: int, task: _Task, candidates: Array, curves: Array) -> tuple[A
 
     def one(given: tuple[Array, Array]) -> tuple[Array, ...]:
         curve, own = given
-        bands = jnp.argsort(-own.max(axis=1))[:starts]
-        points, losses, settled = jax.lax.map(
-            lambda u: minimize(lambda v: -_fit(task, v, curve[:, None])[0][0], u, 1e-8, 1000),
-            candidates[bands, own[bands].argmax(axis=1)],
-        )
-        u = points[losses.argmin()]
+        bands = jnp.argsort(-own.max(axis=1))
+        starts = candidates[bands, own[bands].argmax(axis=1)]
+
+        def climb(number: Array, best: tuple) -> tuple:
+            found = minimize(lambda u: -_fit(task, u, curve[:, None])[0][0], starts[number], *_STOP)
+            # Of two runs that end alike, one that settled is the better witness.
+            return either(found[1] - 1e-4 * found[2] < best[1] - 1e-4 * best[2], found, best)
+
+        u, loss, settled = jax.lax.fori_loop(0, task.starts, climb, (starts[0], jnp.inf, False))
         values = jnp.r_[_fit(task, u, curve[:, None])[1][0], task.box.values(u[: len(BOUNDS)])]
-        return -losses.min(), values, (settled & (losses < losses.min() + 1e-4)).any()
+        return -loss, values, settled
 
     return jax.lax.map(one, (curves, scores))
 
 
 def _candidates(cosine: bool, points: int) -> np.ndarray:
-    """Even quantiles, in bands of the parameter with most optima: the period, or else the scatter."""
+    """Even quantiles, in bands of the parameter with most optima: the period, or the scatter."""
     quantiles = qmc.Sobol(len(BOUNDS), seed=0).random(_CANDIDATES)
     banded = quantiles[np.argsort(quantiles[:, list(BOUNDS).index("period") if cosine else -1])]
     u = np.pad(np.arcsin(0.98 * (2 * banded - 1)), ((0, 0), (0, 1 + points)))
@@ -125,7 +131,8 @@ def _box(bounds: Mapping[str, tuple[float, float]]) -> Box:
             raise unknown("bound", name, BOUNDS)
         if not 0 < low < high < np.inf:
             raise InputError(f"The bounds of {name} must have 0 < low < high, not {low}, {high}.")
-    return Box(*np.array(list({**BOUNDS, **bounds}.values()), float).T, np.ones(len(BOUNDS)))
+    lower, upper = np.array(list({**BOUNDS, **bounds}.values()), float).T
+    return Box(lower, upper, np.ones(len(BOUNDS)))
 
 
 @double_precision()
@@ -138,7 +145,7 @@ def classify(
     bounds: Mapping[str, tuple[float, float]] | None = None,
     x_range: Range = None,
     y_range: Range = None,
-    starts: int = 3,
+    starts: int = 12,
 ) -> xr.Dataset:
     """Fit each kernel to each curve, and name the one with the lowest BIC.
 
@@ -153,7 +160,8 @@ def classify(
         hand: None leaves only white noise, with which OU wins whatever was meant.
         bounds: In place of some of `BOUNDS`, which are in shares of the ranges.
         x_range, y_range: The screen on which people drew; by default the extent of the data.
-        starts: The optimisations for each kernel, from different bands of 512 candidates.
+        starts: The optimisations for Cos+OU, which has most optima, from the best of 16 bands of
+            candidates. A kernel with Cos alone gets half as many, and the others a quarter.
 
     Returns:
         By curve, the `best` kernel. By curve and kernel, `log_likelihood`, `bic`, `converged`, and
@@ -179,11 +187,13 @@ def classify(
     chunks = np.resize(up.to_unit(heights[:, order]), size)
     has = np.array([[part in kernel.split("+") for part in _PARTS] for kernel in kernels], float)
     candidates = [_candidates(bool(cosine), len(x)) for _, cosine, _ in has]
-    drawn = Hand(*np.array(hand or PEOPLE, float))
+    efforts = np.ceil(starts / np.where(has[:, 1], 2 - has[:, 2], 4)).astype(int)
+    drawn = Hand(*np.array(hand or PEOPLE, float)), np.array(float(hand is not None))
 
     def fit(job: tuple[int, int]) -> list[np.ndarray]:
-        task = _Task(across.to_unit(x[order]), box, has[job[1]], drawn, np.array(float(bool(hand))))
-        found = quickly_compiled(_best)(starts, task, candidates[job[1]], chunks[job[0]])
+        chunk, kernel = job
+        task = _Task(across.to_unit(x[order]), box, has[kernel], *drawn, efforts[kernel])
+        found = quickly_compiled(_best)(None, task, candidates[kernel], chunks[chunk])
         return list(map(np.asarray, found))
 
     done = map_on_cores(fit, list(np.ndindex(len(chunks), len(kernels))), "Classifying")

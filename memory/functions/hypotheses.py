@@ -78,7 +78,7 @@ class Hypotheses:
         return np.asarray(full)[:, : len(x), : len(x)]
 
     def tabulate(self, episode: Episode) -> np.ndarray:
-        """What `Bayesian.tabulate` gives: each group's mixture, as one Gaussian of equal moments."""
+        """What `Bayesian.tabulate` gives: each group as one Gaussian of the same moments."""
         count, x, parts = len(episode.y), _padded(episode.x), []
         y = np.zeros((FUNCTIONS_AT_ONCE if count > 1 else 1, len(x)))
         y[:count, : len(episode.x)] = episode.y

@@ -23,7 +23,7 @@ from bnp.io.tables import refuse_rows
 from bnp.settings import setting
 from memory.functions.episodes import Axis, Belief, Episode
 from memory.functions.noise import NOISE_PRIORS, RESOLUTION
-from memory.functions.task import DISPLAY, FunctionModel, practice_displays, practice_dots
+from memory.functions.task import DISPLAY, Dots, FunctionModel, practice_displays, practice_dots
 
 _OPTIONS = Column(
     "option", "the id of each completion's own dots", "label", refers_to="displays", numbered=True
@@ -164,7 +164,7 @@ class FunctionChoice(FunctionModel):
     meanings: ClassVar[dict[str, str]] = FunctionModel.meanings | {
         "sensitivity": "the power of an option's density: 1 is probability matching",
         "lapse": "the share of trials answered at random",
-        "tolerance": "the SD that the learner allows about its predictions, as a share of y's range",
+        "tolerance": "the SD that it allows about its predictions, as a share of y's range",
     }
 
     @property
@@ -182,7 +182,7 @@ class FunctionChoice(FunctionModel):
 
     def prepare(self, trials: pd.DataFrame, tables: Tables) -> dict[str, Any]:
         columns = _OPTIONS.members(trials.columns)
-        if len(columns) < 2 or columns[-1] != f"option_{len(columns)}" or "option_0" in columns:
+        if len(columns) < 2 or columns[0] != "option_1":
             raise InputError(
                 "A choice needs the columns option_1, option_2 and so on, with no gap."
             )
@@ -209,7 +209,8 @@ class FunctionChoice(FunctionModel):
 
     def design(self, n_trials: int, rng: np.random.Generator) -> dict[str, pd.DataFrame]:
         """Six patterns, each with its true ending, a level one, and one that runs straight on."""
-        displays, rows = {}, []
+        displays: Dots = {}
+        rows = []
         for number in range(1, 7):
             x, y = practice_dots(np.linspace(0, 1, 16), 0.04, rng)
             onward = np.clip(y[11] + (y[11] - y[9]) / 2 * np.arange(1, 5), 0, 1)

@@ -56,4 +56,4 @@ class POLE(Stepwise):
 
     def answer(self, params: Params, kept: Any, x: Array) -> tuple[Array, Array]:
         log_gate = jax.nn.log_softmax(kept[0] + kept[1] @ self._active(params, x))
-        return log_gate, HEIGHTS + SLOPES * (x - 0.5)
+        return log_gate, (x - 0.5) * SLOPES + HEIGHTS

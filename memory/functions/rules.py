@@ -1,4 +1,4 @@
-"""Rule learners, which fit one family of formulae by regression (Carroll 1963; Koh & Meyer 1991)."""
+"""Rule learners, which fit a family of formulae by regression (Carroll 1963)."""
 
 from dataclasses import dataclass
 from functools import cache

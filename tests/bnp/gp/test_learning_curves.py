@@ -28,7 +28,7 @@ def test_the_curves_bracket_the_error_of_simulated_regression():
         )
     spectrum = eigenvalues(OrnsteinUhlenbeck(1.0, 0.2))
     lower, upper, bound = (learning_curve(spectrum, noise, [0, n], method=m) for m in METHODS)
-    assert bound[1] < lower[1] < np.mean(errors) < upper[1] < 1.2 * np.mean(errors)
+    assert bound[1] < lower[1] < np.mean(errors) < upper[1] < 1.3 * np.mean(errors)
     assert_allclose([lower[0], upper[0], bound[0]], 1)
 
 

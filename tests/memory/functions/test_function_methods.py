@@ -19,6 +19,7 @@ from memory.functions import (
     classify,
     error_decay,
     iterate,
+    modes,
     summarise,
 )
 from memory.functions.catalogue import values_for
@@ -40,6 +41,13 @@ def test_chains_converge_to_the_simulated_participants_belief():
         cells, {(k, n): w * (2 * n + 1) for k, w in weights.items() for n in range(3)}
     )
     assert summarise(chains).converged
+
+
+def test_two_modes_are_found_in_draws_that_repeat():
+    centres = np.repeat([[-1, 0], [1, 0.5]], [140, 60], axis=0)
+    states = np.random.default_rng(0).normal(centres, 0.15).repeat(3, axis=0)
+    found = modes(pd.DataFrame(states, columns=["a", "b"]))
+    assert_allclose(found[["weight", "a", "b"]], [[0.7, -1, 0], [0.3, 1, 0.5]], atol=0.1)
 
 
 def test_chains_that_never_meet_have_not_converged():

@@ -120,8 +120,18 @@ def test_a_tidy_display_is_rated_above_a_scattered_one_of_another_size(float64):
     assert_allclose(found.log_prob(responses)[:2], ends)
 
 
-def test_a_learner_that_carries_over_keeps_the_contract():
-    bnp.testing.check_model("function-rating", settings={"learner": "parts"}, trials=12)
+def test_earlier_displays_teach_a_learner_that_carries_over(float64):
+    x = np.linspace(0, 100, 16)
+    lesson = pd.DataFrame({"display": "wave", "x": x, "y": 50 + 60 * np.sin(0.06 * np.pi * x)})
+    trials = pd.DataFrame({"drawing": [1, 2], "display": ["wave", "a"], "x": 75, "response": 0.0})
+    model = FunctionDrawing(learner="parts", errors="white", **RANGES)
+    found, _ = distribution(model, trials, pd.concat([lesson, DOTS]), noise=0.1)
+    alone, taught = (
+        extrapolate("parts", DOTS["x"], DOTS["y"], 75, earlier=earlier, **RANGES)["mean"].item()
+        for earlier in ([], [(x, lesson["y"])])
+    )
+    assert_allclose(found.mean[1, 0], taught)
+    assert abs(taught - alone) > 1
 
 
 def choices(**changes):
@@ -135,7 +145,7 @@ def choices(**changes):
     [
         (FunctionChoice, choices(response=3), "only 2 options"),
         (FunctionChoice, choices(option_2="b"), "equally many dots"),
-        (FunctionChoice, choices(option_4="a"), "no gap"),
+        (FunctionChoice, choices().drop(columns="option_2"), "option_1, option_2"),
         (FunctionRating, choices(response=101), "rating_range"),
         (
             FunctionDrawing,
