@@ -1,6 +1,7 @@
 """The function learners compared on people's data: `python -m benchmarks.functions_held_out`.
 
-People are split into two halves. Each is scored with the parameters that best fit the other.
+People are split into two halves. Each is scored with the parameters that best fit the other. Name
+some learners to compare only those.
 """
 
 import sys
@@ -13,6 +14,7 @@ import bnp
 from benchmarks.measure import header, row
 from memory.functions.catalogue import learner_named, learner_names
 
+# The two that carry over need the order of tasks, which neither data set has.
 LEARNERS = [name for name in learner_names() if not learner_named(name).carries]
 
 
@@ -52,29 +54,31 @@ def table(
         )
 
 
-def drawings() -> None:
+def drawings(names: list[str]) -> None:
     """All drawings count as one participant's, so that each display is learned once."""
     published = bnp.data.get("little2022")
     trials = published.pop("trials").rename(columns={"participant": "person"})
     trials = trials.assign(participant="all", drawing=trials["person"] + "-" + trials["drawing"])
-    kinds = ("human", "white", "heavy-tailed", "correlated")
-    variants = [{"learner": "compositional", "errors": kind} for kind in kinds]
-    variants += [{"learner": name} for name in LEARNERS if name != "compositional"]
+    variants: list[dict] = [{"learner": name} for name in names]
+    kinds = ("correlated", "heavy-tailed", "white") * ("compositional" in names)
+    variants += [{"learner": "compositional", "errors": kind} for kind in kinds]
     ranges = {"x_range": (-1, 1), "y_range": (-1.25, 1.25)}
     table("function-drawing", trials, published, variants, **ranges)
 
 
-def predictions() -> None:
+def predictions(names: list[str]) -> None:
     """Each way of presenting the function has its own parameters."""
     trials = bnp.data.get("preda2017")["trials"].rename(columns={"participant": "person"})
     trials = trials.assign(participant=trials["presentation"], task=trials["person"])
-    variants: list[dict] = [{"learner": "compositional"}]
-    variants += [{"learner": name} for name in LEARNERS if name != "compositional"]
-    variants += [{"learner": "types", "memory": 5}, {"learner": "compositional", "errors": "white"}]
+    variants: list[dict] = [{"learner": name} for name in names]
+    more: list[dict] = [
+        {"learner": "types", "memory": 5},
+        {"learner": "compositional", "errors": "white"},
+    ]
+    variants += [variant for variant in more if variant["learner"] in names]
     table("function-prediction", trials, {}, variants, y_range=(0, 1))
 
 
 if __name__ == "__main__":
     for section in (drawings, predictions):
-        if section.__name__ in sys.argv[1:] or len(sys.argv) == 1:
-            section()
+        section(sys.argv[1:] or sorted(LEARNERS, key=lambda name: name != "compositional"))

@@ -91,7 +91,7 @@ class OneShotComposition(Study):
     def _choices(
         self, mind: Curves, new_parent: bool, parents: bool, rng: np.random.Generator
     ) -> np.ndarray:
-        """(observer, trial, option), for the true offspring, the other, and the two parents' kinds."""
+        """(observer, trial, option), for the true offspring, the other, and the two parents."""
         pair, operation = rng.integers(3, size=self.trials), rng.integers(2, size=self.trials)
         test = (pair + new_parent * rng.integers(1, 3, self.trials)) % 3
         old, new = np.array(_PAIRS)[pair].T, np.array(_PAIRS)[test].T

@@ -12,7 +12,7 @@ from bnp.fitting.model import Params
 from memory.functions.learner import Parameter, Stepwise, positive
 
 INPUTS, OUTPUTS, OUTPUT_WIDTH = np.linspace(0, 1, 101), np.linspace(-0.25, 1.25, 31), 0.05
-_NEVER = -1e9
+_NEVER, _FAR = -1e9, 12
 
 
 def _log_activation(params: Params, x: Any) -> Array:
@@ -48,12 +48,15 @@ class ALM(Stepwise):
         return np.stack([OUTPUTS - 0.5, np.ones_like(OUTPUTS)]) @ state[0], state[1]
 
     def recalled(self, params: Params, kept: Any, x: Any) -> Array:
-        """ALM's response: the middle of the range where no output node is active at all."""
+        """ALM's response: the middle of the range before any example."""
         moment, total = kept[0] @ jnp.exp(_log_activation(params, x)).T
         return 0.5 + moment / (total + jnp.finfo(total.dtype).tiny ** (1 / 3))
 
     def answer(self, params: Params, kept: Any, x: Array) -> tuple[Array, Array]:
-        return jnp.zeros(1), self.recalled(params, kept, x)[None]
+        # Further from all trained inputs the response no longer changes, but activations underflow.
+        nearest = jnp.asarray(INPUTS)[jnp.where(kept[1], jnp.abs(x - INPUTS), 2).argmin()]
+        near = nearest + jnp.clip(x - nearest, -_FAR * params["width"], _FAR * params["width"])
+        return jnp.zeros(1), self.recalled(params, kept, near)[None]
 
 
 @dataclass(frozen=True)

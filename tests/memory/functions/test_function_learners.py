@@ -97,6 +97,12 @@ def test_alm_and_exam_follow_their_equations():
         assert_allclose(found["mean"], expected, atol=1e-9)
 
 
+def test_a_narrow_alm_stays_level_however_far_it_is_asked():
+    found = extrapolate("alm", X / 10, X, AT, width=0.01, rate=1, **SQUARE)["mean"]
+    assert_allclose(found[2:], found[2].item())
+    assert found[2] > 0.7
+
+
 def test_pole_answers_with_either_line_between_two_that_it_has_learned():
     x = np.tile([0.1, 0.7, 0.2, 0.8, 0.3, 0.9], 10)
     belief = beliefs("pole", [Episode.asking(x, x + np.where(x < 0.5, 0.3, -0.3), np.array([0.5]))])
