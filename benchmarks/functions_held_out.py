@@ -25,6 +25,7 @@ def held_out(model: str, trials: pd.DataFrame, tables: dict, **settings: Any) ->
         trials,
         tables=tables,
         settings=settings,
+        free=["adaptation"] * learner_named(settings["learner"]).uncertain,
         method="cv",
         cv="person",
         folds=2,

@@ -178,7 +178,7 @@ class FunctionChoice(FunctionModel):
 
     def fixed(self) -> dict[str, float]:
         # With one prediction a point, tolerance and sensitivity only scale the same error.
-        return {} if self.mind.uncertain else {"tolerance": 0.1}
+        return super().fixed() if self.mind.uncertain else {"tolerance": 0.1}
 
     def prepare(self, trials: pd.DataFrame, tables: Tables) -> dict[str, Any]:
         columns = _OPTIONS.members(trials.columns)

@@ -62,6 +62,9 @@ class FunctionModel(Model):
         own = {name: parameter.prior for name, parameter in self.mind.parameters().items()}
         return own | self.response_priors()
 
+    def fixed(self) -> dict[str, float]:
+        return {"adaptation": 1.0} if "adaptation" in self.mind.parameters() else {}
+
     def lasting(self) -> tuple[str, ...]:
         return tuple(self.mind.parameters()) if self.schema.sequential else ()
 
