@@ -97,7 +97,7 @@ class Extrapolation(Study):
     def effects(self, results: xr.DataTree) -> list[Effect]:
         trials = to_frame(results["delosh"])
         measured = {
-            str(name): _measures(own) for name, own in trials.groupby("learner", sort=False)
+            str(name): measures(own) for name, own in trials.groupby("learner", sort=False)
         }
         people, found = measured.pop("people", {}), []
         for name, (claim, least, why_not) in _CLAIMS.items():
@@ -173,7 +173,7 @@ _CLAIMS = {
 }
 
 
-def _measures(trials: pd.DataFrame) -> dict[str, float]:
+def measures(trials: pd.DataFrame) -> dict[str, float]:
     """The value of each claim, for one learner or for people."""
     truth = trials.apply(lambda row: FUNCTIONS[row["function"]](row["x"]), axis=1)
     side = np.sign(trials["x"] - trials["x"].clip(TRAINED[0], TRAINED[-1]))
