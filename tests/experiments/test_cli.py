@@ -13,6 +13,7 @@ import pytest
 import bnp
 from bnp.summary import as_data
 from experiments.cli import main
+from tests.function_effects import assert_function_effects
 
 COMMAND = Path(sys.executable).with_name("bnp")
 MODELS = [
@@ -126,7 +127,8 @@ def test_run_works_offline_into_one_self_contained_page(run, tmp_path, monkeypat
     monkeypatch.delenv("BNP_DATA", raising=False)
     studies = run("run all --set patterns=6 --out report --json")["studies"]
     assert [study["name"] for study in studies] == bnp.registry.studies.names()
-    assert len(studies) == 18
+    assert len(studies) == 28
+    assert_function_effects(studies)
     page = (tmp_path / "report/index.html").read_text()
     assert (
         page.count('src="')
