@@ -96,9 +96,7 @@ class Extrapolation(Study):
 
     def effects(self, results: xr.DataTree) -> list[Effect]:
         trials = to_frame(results["delosh"])
-        measured = {
-            str(name): measures(own) for name, own in trials.groupby("learner", sort=False)
-        }
+        measured = {str(name): measures(own) for name, own in trials.groupby("learner", sort=False)}
         people, found = measured.pop("people", {}), []
         for name, (claim, least, why_not) in _CLAIMS.items():
             for learner, values in measured.items():

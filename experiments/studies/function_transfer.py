@@ -63,8 +63,9 @@ class FunctionTransfer(Study):
     reconstruction: ClassVar[str] = (
         "The learner, its choice rule, and letting an option's intercept move to meet the dots. "
         "Blocks have 32 points and extrapolations 20, for 35 and 30. Simulated people draw one "
-        "function from their posterior, with people's drawing errors. Types are recovered by BIC "
-        f"under that model of errors. {tasks.CRITERION}"
+        "function from their posterior, with people's drawing errors. Types are recovered by "
+        "greatest likelihood, as in the thesis, but under that model of errors. "
+        f"{tasks.CRITERION}"
     )
     citation: ClassVar[str] = f"{tasks.THESIS}, ch. 5."
 
@@ -95,7 +96,7 @@ class FunctionTransfer(Study):
             "trained": chosen[0][rows, rows // self.patterns],
             "untrained": chosen[1][rows, rows // self.patterns],
             "log_change": np.log(errors[:, -1] / errors[:, 0]),
-            "classified": fits["best"],
+            "classified": fits["log_likelihood"].idxmax("kernel"),
             "converged": fits["converged"].all("kernel"),
             "slope": fits["slope"].sel(kernel="Lin"),
             "period": fits["period"].sel(kernel="Cos"),
