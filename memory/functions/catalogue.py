@@ -13,7 +13,7 @@ from bnp import registry
 from bnp.errors import InputError, NumericalError, unknown
 from bnp.runtime import double_precision, quickly_compiled
 from memory.functions.associative import ALM, EXAM
-from memory.functions.episodes import Axis, Belief, Episode, Range, as_vector, stacked
+from memory.functions.episodes import Belief, Episode, Range, as_vector, axes, stacked
 from memory.functions.experts import Experts
 from memory.functions.gaussian import PriorLearner, Types
 from memory.functions.learner import Bayesian, FunctionLearner, read_beliefs
@@ -128,7 +128,7 @@ def extrapolate(
     Args:
         earlier: The (x, y) of earlier tasks, for the learners `wholes` and `parts`.
         memory: How many of the latest examples it remembers.
-        x_range, y_range: The space that the learner sees; by default the extent of the data.
+        x_range, y_range: The space that the learner sees; by default that of `axes`.
         parameters: In place of the learner's typical values.
 
     Returns:
@@ -141,7 +141,7 @@ def extrapolate(
     if len(at) > MOST_QUESTIONS:
         raise InputError(f"{len(at):,} points are more than the limit of {MOST_QUESTIONS:,}.")
     inputs, outputs = zip(*(_examples(*task) for task in (*earlier, (x, y))), strict=True)
-    across, up = Axis.of("x", x_range, at, *inputs), Axis.of("y", y_range, *outputs)
+    across, up = axes(x_range, y_range, np.concatenate(inputs), np.concatenate(outputs), at)
     episodes = [
         Episode.asking(across.to_unit(own), up.to_unit(heights), across.to_unit(at))
         for own, heights in zip(inputs, outputs, strict=True)

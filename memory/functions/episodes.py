@@ -60,6 +60,21 @@ class Axis(NamedTuple):
         return self.low + self.span * shares
 
 
+def axes(x_range: Range, y_range: Range, x: Any, y: Any, *asked: Any) -> tuple[Axis, Axis]:
+    """The space of the examples (x, y), of which y may be NaN, and of the inputs `asked` about.
+
+    By default the examples fill the same share of y's range as of x's. A line through them then
+    has a slope of ±1, as the learners expect, and room to go on beyond them.
+    """
+    x, y = np.asarray(x, float), np.asarray(y, float)
+    across, up = Axis.of("x", x_range, x, *asked), Axis.of("y", y_range, y)
+    told = x[~np.isnan(y)]
+    if y_range is not None or np.ptp(told) == 0:
+        return across, up
+    span = up.span * across.span / float(np.ptp(told))
+    return across, Axis(up.low - (span - up.span) / 2, span)
+
+
 class Episode(NamedTuple):
     """The examples of one function in the order met, and the questions asked about it.
 

@@ -10,7 +10,7 @@ from numpyro.distributions import Distribution
 from bnp.fitting.model import Params, Prepared, Shared, Tables
 from bnp.io.schema import Column, Schema
 from bnp.settings import setting
-from memory.functions.episodes import Axis, Episode
+from memory.functions.episodes import Episode, axes
 from memory.functions.noise import NOISE_PRIORS, Answer
 from memory.functions.task import FunctionModel, practice_dots
 
@@ -42,8 +42,8 @@ class FunctionPrediction(FunctionModel):
         return {name: NOISE_PRIORS[name] for name in names}
 
     def prepare(self, trials: pd.DataFrame, tables: Tables) -> dict[str, Any]:
-        up = Axis.of("y", self.y_range, trials["y"])
-        x, y = Axis.of("x", self.x_range, trials["x"]).to_unit(trials["x"]), up.to_unit(trials["y"])
+        across, up = axes(self.x_range, self.y_range, trials["x"], trials["y"])
+        x, y = across.to_unit(trials["x"]), up.to_unit(trials["y"])
         keys = trials.reindex(columns=["participant", "task", "context"], fill_value="")
         task = keys.groupby(["participant", "task"], sort=False).ngroup()
         episodes = []

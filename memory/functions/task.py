@@ -15,7 +15,7 @@ from bnp.gp.patterns import GRID, display_table
 from bnp.io.schema import Column, Schema
 from bnp.settings import setting
 from memory.functions.catalogue import MEANINGS, learner_named
-from memory.functions.episodes import Axis, Episode, stacked
+from memory.functions.episodes import Axis, Episode, axes, stacked
 from memory.functions.learner import FunctionLearner, read_beliefs
 from memory.functions.noise import NOISE_MEANINGS
 
@@ -36,7 +36,7 @@ class FunctionModel(Model):
     )
     x_range: tuple[float, float] | None = setting(None, "LOW,HIGH; by default the extent of all x")
     y_range: tuple[float, float] | None = setting(
-        None, "LOW,HIGH; by default the extent of all the y shown"
+        None, "LOW,HIGH; by default the y shown fill the same share of it as their x do of x_range"
     )
 
     citation: ClassVar[str] = (
@@ -76,8 +76,7 @@ class FunctionModel(Model):
     def dots(self, tables: Tables, *more_x: Any) -> tuple[Dots, Axis, Axis]:
         """Each display's dots in the unit square and in the table's order, and the two axes."""
         table = tables["displays"]
-        across = Axis.of("x", self.x_range, table["x"], *more_x)
-        up = Axis.of("y", self.y_range, table["y"])
+        across, up = axes(self.x_range, self.y_range, table["x"], table["y"], *more_x)
         x, y = across.to_unit(table["x"]), up.to_unit(table["y"])
         rows = table.groupby("display", sort=False).indices
         return {str(name): (x[own], y[own]) for name, own in rows.items()}, across, up

@@ -74,6 +74,11 @@ def test_predictions_follow_the_units_of_x_and_y(log_x, log_y, shift):
     assert_allclose(moved["sd"] / tall, plain["sd"], atol=1e-6)
 
 
+def test_the_default_ranges_leave_a_line_room_to_go_on():
+    x, at = 30 + (X - 0.2) * 40 / 0.6, 100 * AT
+    assert_allclose(extrapolate("wholes", x, 2.2 * x + 30, at)["mean"], 2.2 * at + 30, atol=3)
+
+
 def test_alm_and_exam_follow_their_equations():
     y, inputs, outputs = 0.9 * X**2, np.linspace(0, 1, 101), np.linspace(-0.25, 1.25, 31)
     weights, width, rate = np.zeros((31, 101)), 0.06, 0.4
