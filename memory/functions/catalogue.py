@@ -13,6 +13,7 @@ from bnp import registry
 from bnp.errors import InputError, NumericalError, unknown
 from bnp.runtime import double_precision, quickly_compiled
 from memory.functions.associative import ALM, EXAM
+from memory.functions.coverage import check_coverage
 from memory.functions.episodes import Belief, Episode, Range, as_vector, axes, stacked
 from memory.functions.experts import Experts
 from memory.functions.gaussian import PriorLearner, Types
@@ -146,6 +147,7 @@ def extrapolate(
         Episode.asking(across.to_unit(own), up.to_unit(heights), across.to_unit(at))
         for own, heights in zip(inputs, outputs, strict=True)
     ]
+    check_coverage(chosen, episodes)
     belief = Belief(*(part[-1] for part in beliefs(chosen, episodes, 1, **parameters)))
     found = xr.Dataset(
         {

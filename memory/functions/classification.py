@@ -3,6 +3,7 @@ León-Villagrá's thesis, with a model of the hand that drew them.
 """
 
 import math
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -20,6 +21,7 @@ from bnp.gp.inputs import as_numbers
 from bnp.optimize import Box, minimize
 from bnp.runtime import double_precision, map_on_cores, quickly_compiled
 from bnp.sampling import either
+from memory.functions.coverage import fast_cycles
 from memory.functions.episodes import Axis, Range, as_vector
 from memory.functions.noise import PEOPLE, Hand, log_error, steps
 
@@ -209,11 +211,27 @@ def classify(
     bic = np.log(len(x)) * (2 + has @ [len(own) for own in _PARTS.values()]) - 2 * log_likelihood
     found = {"log_likelihood": log_likelihood, "bic": bic, "converged": settled[..., 0]}
     found |= _in_own_units(values, has, across, up)
+    if stopped := int((~settled[np.arange(len(bic)), bic.argmin(axis=1), 0]).sum()):
+        warnings.warn(f"The best fit of {stopped} curves did not converge.", stacklevel=3)
+    if has[:, 1].any():
+        shortest = (BOUNDS | dict(bounds or {}))["period"][0]
+        _check_periods(across.to_unit(x), up.to_unit(heights), shortest)
     return xr.Dataset(
         {name: (("curve", "kernel"), value) for name, value in found.items()}
         | {"best": ("curve", np.array(kernels)[bic.argmin(axis=1)])},
         {"kernel": kernels},
     )
+
+
+def _check_periods(x: np.ndarray, curves: np.ndarray, shortest: float) -> None:
+    fast = [cycles for y in curves if (cycles := fast_cycles(x, y, 1 / shortest))]
+    if fast:
+        warnings.warn(
+            f"{len(fast)} curves repeat faster than Cos can, with periods down to "
+            f"{1 / max(fast):.2g} of x's range where the bound is {shortest:g}. Lower it with "
+            "bounds={'period': (LOW, HIGH)}.",
+            stacklevel=4,
+        )
 
 
 def _in_own_units(values: np.ndarray, has: np.ndarray, across: Axis, up: Axis) -> dict[str, Any]:

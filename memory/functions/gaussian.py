@@ -60,22 +60,28 @@ class PriorLearner(BankLearner):
     def hypotheses(self) -> Hypotheses:
         return _of_prior(registry.function_priors.get(self.prior), self.bank_size)
 
+    @property
+    def most_cycles(self) -> float | None:
+        return 8.0 if self.prior in ("rbf", "spectral-mixture", "compositional") else None
+
 
 def _quantiles(count: int) -> np.ndarray:
     return (np.arange(count) + 0.5) / count
+
+
+_PERIODS = 0.5 + 0.25 * ndtri(0.06 + 0.94 * _quantiles(24))
 
 
 @cache
 def _types() -> Hypotheses:
     variances = -TYPE_VARIANCE * np.log1p(-_quantiles(3))
     lengthscales = 1 + 0.25 * ndtri(_quantiles(3))
-    periods = 0.5 + 0.25 * ndtri(0.06 + 0.94 * _quantiles(24))
     each = []
     for variance, (name, (trend, spread)) in itertools.product(variances, TYPE_TRENDS.items()):
         if name == "smooth":
             kernels: list = [RBF(variance, scale) for scale in lengthscales]
         elif name == "periodic":
-            kernels = [Periodic(variance, period, 1.0) for period in periods]
+            kernels = [Periodic(variance, period, 1.0) for period in _PERIODS]
         else:
             # The variance is that of a linear kernel, and so widens the slope.
             kernels, spread = [RBF(0.0)], (spread[0], spread[1] + variance, spread[2])
@@ -95,6 +101,10 @@ class Types(BankLearner):
     @property
     def hypotheses(self) -> Hypotheses:
         return _types()
+
+    @property
+    def most_cycles(self) -> float:
+        return round(float(1 / _PERIODS.min()), 1)
 
     @property
     def typical_simplicity(self) -> float:

@@ -3,6 +3,7 @@
 Both come from letting the learner predict dots one by one, which every learner can do.
 """
 
+import warnings
 from typing import Any, ClassVar
 
 import jax
@@ -111,6 +112,12 @@ class FunctionRating(FunctionModel):
             outside = (trials["response"] < low) | (trials["response"] > high)
             mend = f"this is outside the scale, {low:g} to {high:g}. Set rating_range=LOW,HIGH."
             refuse_rows(outside, "response", mend)
+            if (top := trials["response"].max()) <= low + (high - low) / 10:
+                warnings.warn(
+                    f"No rating is above {top:g}, on a scale from {low:g} to {high:g}. If people "
+                    "had another scale, set rating_range=LOW,HIGH.",
+                    stacklevel=2,
+                )
         dots, (shown, names) = self.dots(tables)[0], pd.factorize(trials["display"])
         studied, index = self.studied([rating_episode(*dots[name]) for name in names])
         return studied | {"episode": index[shown, None]}

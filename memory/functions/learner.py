@@ -47,6 +47,11 @@ class FunctionLearner(ABC):
     carries: ClassVar[bool] = False
     uncertain: ClassVar[bool] = False
 
+    @property
+    def most_cycles(self) -> float | None:
+        """The fastest cycle across x's range on its grid; None if it has no such grid."""
+        return None
+
     @abstractmethod
     def parameters(self) -> dict[str, Parameter]:
         """Its parameters, by name."""

@@ -15,6 +15,7 @@ from bnp.gp.patterns import GRID, display_table
 from bnp.io.schema import Column, Schema
 from bnp.settings import setting
 from memory.functions.catalogue import MEANINGS, learner_named
+from memory.functions.coverage import check_coverage
 from memory.functions.episodes import Axis, Episode, axes, stacked
 from memory.functions.learner import FunctionLearner, read_beliefs
 from memory.functions.noise import NOISE_MEANINGS
@@ -83,6 +84,7 @@ class FunctionModel(Model):
 
     def studied(self, episodes: Sequence[Episode]) -> tuple[dict[str, Any], np.ndarray]:
         """The entries of `prepare` that `read` needs, and each episode's place in them."""
+        check_coverage(self.mind, episodes)
         distinct, index = stacked(episodes)
         return {"episodes": Shared(distinct), "studied": Shared(self.mind.study(distinct))}, index
 

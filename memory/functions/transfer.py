@@ -82,6 +82,10 @@ class Hierarchical(BankLearner):
     def hypotheses(self) -> Hypotheses:
         return _sums()
 
+    @property
+    def most_cycles(self) -> float:
+        return max(PARTS["Cos"])
+
     def parameters(self) -> dict[str, Parameter]:
         return Bayesian.parameters(self) | {"concentration": positive(1.0, 0.01, 100.0, 1.5)}
 

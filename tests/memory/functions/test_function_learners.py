@@ -1,5 +1,7 @@
 """Each learner against a reference that is written apart from it."""
 
+import warnings
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -13,6 +15,7 @@ from sklearn.gaussian_process import kernels as peer
 import bnp
 from memory.functions import extrapolate
 from memory.functions.catalogue import beliefs, group_probabilities, learner_named
+from memory.functions.coverage import check_coverage
 from memory.functions.episodes import Belief, Episode
 from memory.functions.experts import Experts
 from memory.functions.learner import NOISE_LEVELS
@@ -77,6 +80,17 @@ def test_predictions_follow_the_units_of_x_and_y(log_x, log_y, shift):
 def test_the_default_ranges_leave_a_line_room_to_go_on():
     x, at = 30 + (X - 0.2) * 40 / 0.6, 100 * AT
     assert_allclose(extrapolate("wholes", x, 2.2 * x + 30, at)["mean"], 2.2 * at + 30, atol=3)
+
+
+def test_examples_finer_than_the_grid_bring_a_warning():
+    with pytest.warns(UserWarning, match="fill only 6.0%"):
+        extrapolate("wholes", X, X, 10 * AT)
+    x = np.linspace(0, 0.5, 32)
+    with pytest.warns(UserWarning, match="about 14 times .* up to 6 cycles"):
+        check_coverage(Hierarchical(), [Episode.asking(x, x + 0.2 * np.sin(28 * np.pi * x), AT)])
+    covered = [0.2 * np.sin(11 * np.pi * x), x, *np.random.default_rng(0).uniform(size=(100, 32))]
+    with warnings.catch_warnings(action="error"):
+        check_coverage(Hierarchical(), [Episode.asking(x, y, AT) for y in covered])
 
 
 def test_alm_and_exam_follow_their_equations():

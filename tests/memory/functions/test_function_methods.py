@@ -123,6 +123,11 @@ def test_classification_reaches_the_likelihood_that_it_reports():
     assert_allclose(at["log_likelihood"], normal.logpdf(curves[1]))
 
 
+def test_a_cycle_beyond_the_bounds_brings_a_warning():
+    with pytest.warns(UserWarning, match="periods down to 0.1 "):
+        classify(X, 0.5 + 0.2 * np.sin(20 * np.pi * X), ["Cos"], **SQUARE)
+
+
 def test_with_a_hand_alone_the_likelihood_is_that_of_its_t_steps():
     from scipy.optimize import minimize
 

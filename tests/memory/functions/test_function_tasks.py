@@ -120,6 +120,12 @@ def test_a_tidy_display_is_rated_above_a_scattered_one_of_another_size(float64):
     assert_allclose(found.log_prob(responses)[:2], ends)
 
 
+def test_ratings_on_a_far_shorter_scale_bring_a_warning():
+    trials = pd.DataFrame({"display": "a", "response": [1, 7]})
+    with pytest.warns(UserWarning, match="No rating is above 7"):
+        FunctionRating(learner="alm").prepare(trials, {"displays": DOTS})
+
+
 def test_earlier_displays_teach_a_learner_that_carries_over(float64):
     x = np.linspace(0, 100, 16)
     lesson = pd.DataFrame({"display": "wave", "x": x, "y": 50 + 60 * np.sin(0.06 * np.pi * x)})
