@@ -7,6 +7,7 @@ probability p(s′) / (p(s) + p(s′)), which is Barker's rule, the chain sample
 import math
 import os
 from collections.abc import Callable
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +44,7 @@ class Continuous(msgspec.Struct, tag="continuous", frozen=True):
 
     def holds(self, value: Any) -> bool:
         """Whether a chain can stand there."""
-        return isinstance(value, int | float) and self.low <= value <= self.high
+        return isinstance(value, Real) and self.low <= float(value) <= self.high
 
     def start(self, rng: np.random.Generator) -> Any:
         """A value at random."""
@@ -107,7 +108,8 @@ class ChoiceChains(msgspec.Struct):
             raise InputError(
                 f"space needs a Continuous or a Discrete for each name, other than {_RESERVED}."
             )
-        if not 1 <= self.chains <= MOST_CHAINS or len(self.starts) not in (0, self.chains):
+        counted = isinstance(self.chains, Integral) and 1 <= self.chains <= MOST_CHAINS
+        if not counted or len(self.starts) not in (0, self.chains):
             raise InputError(f"Give 1 to {MOST_CHAINS} chains, and a start for each or for none.")
         self.seed, rng = str(self.seed), self._rng("starts")
         self.starts = self.starts or [
@@ -189,12 +191,17 @@ class ChoiceChains(msgspec.Struct):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write JSON. A failure leaves the old file whole."""
         with write_atomically(path) as draft:
-            draft.write_bytes(msgspec.json.encode(self, enc_hook=lambda number: number.item()))
+            draft.write_bytes(msgspec.json.encode(self, enc_hook=lambda value: value.tolist()))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "ChoiceChains":
         """Read what `save` wrote."""
         try:
-            return msgspec.json.decode(Path(path).read_text("utf-8-sig"), type=cls)
+            saved = msgspec.json.decode(Path(path).read_text("utf-8-sig"), type=dict)
+            # A default in place of a lost field would go on with other stimuli, or start afresh.
+            for name in cls.__struct_fields__:
+                if name not in saved:
+                    raise msgspec.ValidationError(f"it has no `{name}`.")
+            return msgspec.convert(saved, cls)
         except (OSError, UnicodeError, msgspec.MsgspecError) as error:
             raise InputError(f"{path} could not be read as saved chains: {error}") from None

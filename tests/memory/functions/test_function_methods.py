@@ -71,6 +71,16 @@ def test_saved_chains_resume_exactly(tmp_path_factory, answers, stop):
         assert broken.states[-1] == shown[answer == "right"]
 
 
+def test_chains_made_of_numpy_values_are_saved_and_need_every_field(tmp_path):
+    space = {"kind": Discrete(np.array(["a", "b"])), "size": Continuous(0, 5)}
+    chains = ChoiceChains(space, 1, starts=[{"kind": "a", "size": np.int64(2)}])
+    chains.save(path := tmp_path / "chains.json")
+    assert ChoiceChains.load(path).pair() == chains.pair()
+    path.write_text(path.read_text().replace('"seed"', '"Seed"'))
+    with pytest.raises(bnp.InputError, match="no `seed`"):
+        ChoiceChains.load(path)
+
+
 def test_faulty_chains_are_refused(tmp_path):
     (tmp_path / "cut.json").write_text('{"space": {"size": {"type": "continuous", "low": 0')
     for mistake, message in (
