@@ -24,8 +24,8 @@ from memory.functions.posteriors import described, sampled
 Rope = tuple[float, float] | None
 _CONDITION = Column("condition", "the group of the participant", "label", required=False)
 _BLOCK = Column("block", "its number")
-_ERROR = Column("error", "the mean absolute error in that block", positive=True)
-_RESPONSE = Column("response", "the option chosen", "label")
+_ERROR = Column("error", "the mean absolute error in that block", may_be_empty=True, positive=True)
+_RESPONSE = Column("response", "the option chosen", "label", may_be_empty=True)
 _EXACT_DRAWS = 40_000
 
 
@@ -76,7 +76,11 @@ def dirichlet_multinomial(counts: Array, concentration: float = 1.0) -> None:
 
 
 def _read(source: Source, columns: Mapping[str, str] | None, *wanted: Column) -> pd.DataFrame:
-    table = read_table(source, Table("trials", wanted), columns)
+    """The rows that have a value in the last of the columns `wanted`."""
+    table, measure = read_table(source, Table("trials", wanted), columns), wanted[-1].name
+    table = table[table[measure].notna() & (table[measure] != "")]
+    if table.empty:
+        raise InputError(f"The column {measure!r} is empty.")
     return table if "condition" in table else table.assign(condition="all")
 
 

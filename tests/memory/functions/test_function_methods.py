@@ -170,7 +170,7 @@ def test_the_choice_model_gives_the_thesiss_estimates(published):
 
 
 def test_shares_have_their_beta_marginals():
-    trials = pd.DataFrame({"response": ["a"] * 11 + ["b"] * 5})
+    trials = pd.DataFrame({"response": ["a"] * 11 + [None] + ["b"] * 5, "participant": 1})
     found = choice_shares(trials, list("abcdef")).loc["all"]
     exact = stats.beta(12, 10)
     assert_allclose(
