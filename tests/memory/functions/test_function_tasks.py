@@ -178,3 +178,16 @@ def test_the_published_tables_match_their_descriptions(published):
     assert_allclose(rising["truth"], 0.25 + (rising["x"] - 1) / 158, atol=1e-6)
     pixels = 800 * (rising["response"] - rising["truth"]).abs()
     assert_allclose(pixels.groupby(rising["presentation"]).mean(), [72, 41, 110], atol=1)
+
+
+def test_a_fit_recovers_the_noise_of_a_person_who_follows_a_line():
+    x = np.random.default_rng(0).uniform(1950, 2020, 128)
+    truth, told = 3e-4 * (x - 1950), np.arange(128) < 16
+    responses = np.where(told, np.nan, np.random.default_rng(1).normal(truth, 0.002))
+    trials = pd.DataFrame(
+        {"participant": 1, "x": x, "y": np.where(told, truth, np.nan), "response": responses}
+    )
+    model = FunctionPrediction(learner="linear", errors="white", y_range=(0, 0.025))
+    fit = bnp.fit(model, trials, method="mle", fix={"assumed_noise": 0.01}, starts=1, resume=False)
+    found = bnp.estimates(fit).set_index("parameter")["estimate"]
+    assert_allclose(0.025 * found["noise"], np.sqrt(np.nanmean((responses - truth) ** 2)), 0.01)
