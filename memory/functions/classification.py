@@ -212,7 +212,7 @@ def classify(
     found = {"log_likelihood": log_likelihood, "bic": bic, "converged": settled[..., 0]}
     found |= _in_own_units(values, has, across, up)
     if stopped := int((~settled[np.arange(len(bic)), bic.argmin(axis=1), 0]).sum()):
-        warnings.warn(f"The best fit of {stopped} curves did not converge.", stacklevel=3)
+        warnings.warn(f"The best fit of {stopped} curves did not converge.", stacklevel=1)
     if has[:, 1].any():
         shortest = (BOUNDS | dict(bounds or {}))["period"][0]
         _check_periods(across.to_unit(x), up.to_unit(heights), shortest)
@@ -230,7 +230,7 @@ def _check_periods(x: np.ndarray, curves: np.ndarray, shortest: float) -> None:
             f"{len(fast)} curves repeat faster than Cos can, with periods down to "
             f"{1 / max(fast):.2g} of x's range where the bound is {shortest:g}. Lower it with "
             "bounds={'period': (LOW, HIGH)}.",
-            stacklevel=4,
+            stacklevel=1,
         )
 
 

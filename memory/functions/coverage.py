@@ -25,7 +25,7 @@ def fast_cycles(x: np.ndarray, y: np.ndarray, most: float) -> float | None:
     if cycles[-1] <= most or wiggle.std() < 1e-3:
         return None
     left = 1 - lombscargle(x, wiggle, 2 * np.pi * cycles, normalize=True).clip(0, 1 - 1e-12)
-    best, covered = left.argmin(), left[cycles <= most].min(initial=1.0)
+    best, covered = left.argmin(), left[cycles <= most + 0.5].min(initial=1.0)
     clear = left[best] < 0.5 and (left[best] / covered) ** (count / 2 - 2) < _CHANCE
     return float(cycles[best]) if clear else None
 
@@ -47,6 +47,6 @@ def check_coverage(learner: FunctionLearner, episodes: Iterable[Episode]) -> Non
         warnings.warn(
             f"The examples of a function {problem}, so its predictions may be poor. Ask about a "
             "narrower range of x, or fit stimuli on different scales apart.",
-            stacklevel=3,
+            stacklevel=1,
         )
         return

@@ -62,6 +62,7 @@ class PriorLearner(BankLearner):
 
     @property
     def most_cycles(self) -> float | None:
+        # A plugin's bank does not say how far it reaches.
         return 8.0 if self.prior in ("rbf", "spectral-mixture", "compositional") else None
 
 

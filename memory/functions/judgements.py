@@ -116,7 +116,7 @@ class FunctionRating(FunctionModel):
                 warnings.warn(
                     f"No rating is above {top:g}, on a scale from {low:g} to {high:g}. If people "
                     "had another scale, set rating_range=LOW,HIGH.",
-                    stacklevel=2,
+                    stacklevel=1,
                 )
         dots, (shown, names) = self.dots(tables)[0], pd.factorize(trials["display"])
         studied, index = self.studied([rating_episode(*dots[name]) for name in names])

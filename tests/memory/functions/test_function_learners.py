@@ -116,6 +116,7 @@ def test_alm_and_exam_follow_their_equations():
         assert_allclose(found["mean"], expected, atol=1e-9)
 
 
+@pytest.mark.filterwarnings("ignore:The examples of a function")
 def test_a_narrow_alm_stays_level_however_far_it_is_asked():
     found = extrapolate("alm", X / 10, X, AT, width=0.01, rate=1, **SQUARE)["mean"]
     assert_allclose(found[2:], found[2].item())
