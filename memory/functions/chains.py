@@ -117,9 +117,11 @@ class ChoiceChains(msgspec.Struct):
             for _ in range(self.chains)
         ]
         for state in (*self.starts, *self.states):
-            named = state.keys() == self.space.keys()
-            if not named or not all(self.space[name].holds(v) for name, v in state.items()):
-                raise InputError(f"The state {state} is not in the space {self.space}.")
+            if state.keys() != self.space.keys():
+                raise InputError(f"A state names {list(state)}, but the space {list(self.space)}.")
+            for name, dimension in self.space.items():
+                if not dimension.holds(state[name]):
+                    raise InputError(f"{name}={state[name]!r} is not in the space {dimension}.")
         if len(self.states) != len(self.accepted):
             raise InputError("Each trial needs both its state and whether it was accepted.")
 
@@ -135,8 +137,9 @@ class ChoiceChains(msgspec.Struct):
         """The two states as they are shown, and the side of the proposal."""
         rng, first_round = self._rng(self.trials), self.trials < self.chains
         current = self.starts[self.trials] if first_round else self.states[-self.chains]
-        sliding = [name for name, d in self.space.items() if isinstance(d, Continuous)]
-        moves = [[name] for name in self.space if name not in sliding] + [sliding] * bool(sliding)
+        every = sorted(self.space)  # Other programs that handle the JSON may reorder its keys.
+        sliding = [name for name in every if isinstance(self.space[name], Continuous)]
+        moves = [[name] for name in every if name not in sliding] + [sliding] * bool(sliding)
         far, side, names = (
             rng.uniform() < 0.2,
             int(rng.integers(2)),

@@ -81,6 +81,14 @@ def test_chains_made_of_numpy_values_are_saved_and_need_every_field(tmp_path):
         ChoiceChains.load(path)
 
 
+def test_the_order_of_the_dimensions_does_not_change_what_is_shown():
+    space, starts = dict.fromkeys("ab", Continuous(0, 1)), [{"a": 0.2, "b": 0.6}]
+    forward, backward = (
+        ChoiceChains(dict(order(space.items())), 1, starts=starts) for order in (list, reversed)
+    )
+    assert forward.pair() == backward.pair()
+
+
 def test_faulty_chains_are_refused(tmp_path):
     (tmp_path / "cut.json").write_text('{"space": {"size": {"type": "continuous", "low": 0')
     for mistake, message in (
