@@ -151,7 +151,7 @@ class FunctionTransfer(Study):
         for ax, (group, own) in zip(axes, people.groupby("group", sort=False), strict=True):
             ax.plot(curves["x"], curves["drawn"][own.index[:6]].T, color=BLUE, lw=0.7)
             ax.plot(*_GIVEN[self.points], "o", color=INK, ms=3)
-            ax.set(title=group, ylim=(-0.1, 1.1))
+            ax.set(title=group, ylim=(-0.1, 1.1), xticks=(0, 0.5, 1))
         tables, ((left, right),) = new_figure(1, 2, 3.0, width_ratios=(2, 1))
         chosen = curves["chosen"].to_pandas().groupby(people["group"], sort=False).mean()
         heatmap(left, chosen.to_numpy(), GROUPS, GROUPS, "share")
