@@ -3,11 +3,11 @@
 import os
 import re
 import shlex
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
+
+from tests.doc_runner import run_script
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -34,8 +34,7 @@ def test_examples_run_and_links_lead_somewhere(page, tmp_path, published):
     script = [*blocks(page, "python"), "from experiments.cli import app as _command"]
     script += [f"assert not _command({words!r}, standalone_mode=False)" for words in commands]
     if len(script) > 1:
-        job = [sys.executable, "-c", "\n".join(script)]
-        done = subprocess.run(job, cwd=tmp_path, capture_output=True, text=True, timeout=600)
-        assert done.returncode == 0, done.stderr
+        fault = run_script("\n".join(script), tmp_path)
+        assert not fault, fault
     for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
         assert (page.parent / target).exists()

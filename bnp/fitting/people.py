@@ -1,5 +1,6 @@
 """Split prepared trials by participant, and pad them so that one program serves everyone."""
 
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -67,9 +68,13 @@ class People:
         vary: Mapping[str, Sequence[str]] | None = None,
     ) -> None:
         trials, schema = experiment.trials, model.schema
-        with naming_cells(experiment.sheet):
+        with naming_cells(experiment.sheet), warnings.catch_warnings(record=True) as doubts:
             prepared = model.prepare(trials, experiment.tables)
         self.notes = [entry.text for entry in prepared.values() if isinstance(entry, Note)]
+        # A saved result should keep what the model warned of.
+        self.notes += [str(doubt.message) for doubt in doubts if doubt.category is UserWarning]
+        for doubt in doubts:
+            warnings.warn_explicit(doubt.message, doubt.category, doubt.filename, doubt.lineno)
         prepared = {name: entry for name, entry in prepared.items() if not isinstance(entry, Note)}
         self.seed = seed
         self.shared = {

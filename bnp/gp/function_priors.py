@@ -14,7 +14,7 @@ from scipy.special import i0e
 from bnp.gp.algebra import Kernel
 from bnp.gp.kernels import RBF, Linear, Periodic, SpectralMixture
 
-_MOST_CYCLES = 8.0
+MOST_CYCLES = 8.0
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def _composition(structure: Kernel, first: float, rest: np.ndarray) -> Kernel:
         Linear: lambda size: Linear(size / ((offset - 0.5) ** 2 + 1 / 12), offset),
         RBF: lambda size: RBF(size, lengthscale),
         Periodic: lambda size: Periodic(
-            size / (1 - i0e(harmonics**-2)), 1 / (1.5 + (_MOST_CYCLES - 1.5) * first), harmonics
+            size / (1 - i0e(harmonics**-2)), 1 / (1.5 + (MOST_CYCLES - 1.5) * first), harmonics
         ),
     }
     return structure.with_leaves(
@@ -101,7 +101,7 @@ def spectral_mixture(size: int) -> Bank:
         weights = _log_between(0.4, 2.5, total) * np.log(shares) / np.log(shares).sum()
         kernels.append(
             SpectralMixture(
-                weights, _MOST_CYCLES * frequencies**2, _log_between(0.2, 1.5, bandwidths)
+                weights, MOST_CYCLES * frequencies**2, _log_between(0.2, 1.5, bandwidths)
             )
         )
     return Bank(kernels, np.ones(size))

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from bnp import registry
-from bnp.gp.function_priors import Bank
+from bnp.gp.function_priors import MOST_CYCLES, Bank
 from bnp.gp.kernels import RBF, Periodic
 from bnp.gp.observer import BANK_SIZE
 from memory.functions.hypotheses import BankLearner, Hypotheses, Hypothesis
@@ -63,7 +63,7 @@ class PriorLearner(BankLearner):
     @property
     def most_cycles(self) -> float | None:
         # A plugin's bank does not say how far it reaches.
-        return 8.0 if self.prior in ("rbf", "spectral-mixture", "compositional") else None
+        return MOST_CYCLES if self.prior in ("rbf", "spectral-mixture", "compositional") else None
 
 
 def _quantiles(count: int) -> np.ndarray:

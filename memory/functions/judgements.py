@@ -3,7 +3,6 @@
 Both come from letting the learner predict dots one by one, which every learner can do.
 """
 
-import warnings
 from typing import Any, ClassVar
 
 import jax
@@ -112,11 +111,11 @@ class FunctionRating(FunctionModel):
             outside = (trials["response"] < low) | (trials["response"] > high)
             mend = f"this is outside the scale, {low:g} to {high:g}. Set rating_range=LOW,HIGH."
             refuse_rows(outside, "response", mend)
-            if (top := trials["response"].max()) <= low + (high - low) / 10:
-                warnings.warn(
-                    f"No rating is above {top:g}, on a scale from {low:g} to {high:g}. If people "
-                    "had another scale, set rating_range=LOW,HIGH.",
-                    stacklevel=1,
+            top, enough = trials["response"].max(), trials["response"].count() >= 5
+            if enough and (low, high) == (0, 100) and top <= 10:
+                raise InputError(
+                    f"No rating is above {top:g}, so the scale can hardly run from 0 to 100. Set "
+                    "rating_range=LOW,HIGH."
                 )
         dots, (shown, names) = self.dots(tables)[0], pd.factorize(trials["display"])
         studied, index = self.studied([rating_episode(*dots[name]) for name in names])

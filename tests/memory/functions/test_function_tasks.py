@@ -120,9 +120,9 @@ def test_a_tidy_display_is_rated_above_a_scattered_one_of_another_size(float64):
     assert_allclose(found.log_prob(responses)[:2], ends)
 
 
-def test_ratings_on_a_far_shorter_scale_bring_a_warning():
-    trials = pd.DataFrame({"display": "a", "response": [1, 7]})
-    with pytest.warns(UserWarning, match="No rating is above 7"):
+def test_ratings_on_a_far_shorter_scale_are_refused():
+    trials = pd.DataFrame({"display": "a", "response": [1, 7, 3, 4, 4]})
+    with pytest.raises(bnp.InputError, match="No rating is above 7"):
         FunctionRating(learner="alm").prepare(trials, {"displays": DOTS})
 
 
