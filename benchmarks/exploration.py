@@ -19,7 +19,7 @@ from memory.exploration import Options, play
 GRID = Options.grid(8)
 APART = ((GRID.points[:, None] - GRID.points) ** 2).sum(axis=-1)
 ADULT = {"lengthscale": 0.84, "beta": 0.233, "temperature": 0.036}
-FOLDS, TIMED_FOLDS = 1280, 5
+FOLDS, TIMED_FOLDS = 1280, 2
 ONE_CORE = ["taskset", "-c", min(os.sched_getaffinity(0))] if sys.platform == "linux" else []
 
 
@@ -66,9 +66,8 @@ def cross_validate(folder: Path, *words: object, one_core: bool = False) -> tupl
 
 def search_fitting(folder: Path) -> None:
     """All 1,280 folds of schulz2019, and ten times as many simulated ones."""
-    theirs = evolution_seconds(bnp.data.get("schulz2019")["trials"])
-    header("Job", "Seconds", "GB", "Predictive R²", "NumPy's time over ours")
-    row("NumPy and differential evolution, scaled", FOLDS * theirs, "", "", "")
+    trials = bnp.data.get("schulz2019")["trials"]
+    header("Job", "Seconds", "GB", "Predictive R²", "NumPy (s a fold)", "NumPy's time over ours")
     bnp.simulate("gp-ucb", participants=1600, seed=SEED).write(folder / "many.csv")
     for label, words, one_core, folds in (
         ("Ours, one core", ["schulz2019"], True, FOLDS),
@@ -81,8 +80,11 @@ def search_fitting(folder: Path) -> None:
         ("Ours, two cores", ["schulz2019"], False, FOLDS),
         ("1,600 simulated people, two cores", [folder / "many.csv"], False, 10 * FOLDS),
     ):
+        # Timed on both sides of ours, since a shared machine's speed drifts.
+        before = evolution_seconds(trials)
         seconds, *others = cross_validate(folder, "gp-ucb", *words, one_core=one_core)
-        row(label, seconds, *others, folds * theirs / seconds)
+        theirs = (before + evolution_seconds(trials)) / 2
+        row(label, seconds, *others, theirs, folds * theirs / seconds)
 
 
 def search_models(folder: Path) -> None:

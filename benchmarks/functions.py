@@ -10,6 +10,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from benchmarks.measure import SEED, header, process, row
 from experiments.studies.composition_transfer import BOUNDS, GENERATORS, X, extrapolations
@@ -65,7 +66,7 @@ def classifying(folder: Path) -> None:
     np.save(folder / "curves.npy", curves)
     _, peak, printed = process([sys.executable, "-m", "benchmarks.functions", folder], folder)
     ours, converged = map(float, printed.split())
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore"), threadpool_limits(1):
         import GPy  # noqa: F401 (Its import is not timed.)
 
         np.random.seed(SEED)  # noqa: NPY002 (GPy draws its restarts from the global generator.)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.doc_runner import run_script
+from tests.forking import run_script
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -34,7 +34,7 @@ def test_examples_run_and_links_lead_somewhere(page, tmp_path, published):
     script = [*blocks(page, "python"), "from experiments.cli import app as _command"]
     script += [f"assert not _command({words!r}, standalone_mode=False)" for words in commands]
     if len(script) > 1:
-        fault = run_script("\n".join(script), tmp_path)
-        assert not fault, fault
+        done = run_script("\n".join(script), tmp_path)
+        assert done.returncode == 0, done.stderr
     for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
         assert (page.parent / target).exists()

@@ -80,6 +80,7 @@ class Surface:
         self.axes = np.eye(len(self.free))[self.free]
         # Without a gradient the surface may be a staircase, so differences must span its steps.
         self.step = 1e-3 if smooth else 0.05
+        self.quadratic = False  # Whether the last `derivatives` are known to hold all round.
 
     def at(self, point: np.ndarray) -> Probe:
         return Probe(*(part[0] for part in self.probe(point[None])))
@@ -207,6 +208,9 @@ def _settle(
         if not (np.isfinite(gradient).all() and np.isfinite(hessian).all()):
             break
         newton = -_inverse(hessian) @ gradient
+        bowl = surface.quadratic and np.linalg.eigvalsh(hessian).min() > 1
+        if bowl and -gradient @ newton < _GAIN_LEFT:
+            return point, hessian, True
         newton /= max(1.0, np.abs(newton).max())
         joint = np.outer([1, 0.25, 0.05], newton)
         alone = [np.diag(newton), *(size * np.eye(len(newton)) for size in (0.1, -0.1))]

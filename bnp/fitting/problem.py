@@ -59,7 +59,7 @@ class Problem:
         self.scanning = self.rough.any() and isinstance(model, ProfiledModel) and not people.levels
         self.groups = [people.everyone] if plan.pool else [[person] for person in people.everyone]
         self.staged = isinstance(model, StagedModel) and np.isnan(self.parameters.fixed).any()
-        self.search = Search.of(self.parameters, self.box, plan) if self.staged else None
+        self.search = Search.of(self.parameters, self.box, plan, count) if self.staged else None
 
         objective = self.objective(self.groups[0], self.parameters.fixed)
         with handlers.substitute(substitute_fn=_refuse_latent):

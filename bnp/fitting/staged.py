@@ -14,7 +14,10 @@ from bnp.fitting.parameters import Layout
 from bnp.fitting.people import Trials, over_people
 from bnp.optimize import Box, Local, Vector, newton
 
-_TOLERANCE = 2e-4
+# On a CPU these programs run no faster for more optimisation, which would add a third to compiling.
+_compiled = partial(
+    jax.jit, static_argnums=0, compiler_options={"xla_backend_optimization_level": 1}
+)
 
 
 class Axes(NamedTuple):
@@ -70,16 +73,16 @@ class Folded(NamedTuple):
 
 
 class Descent(NamedTuple):
-    """Where a run ended, every fold's loss there, and its own gradient and curvature."""
+    """Where a run ended, every fold's loss and gradient there, and its own curvature."""
 
     point: Any
     losses: Any
-    gradient: Any
+    gradients: Any
     curvature: Any
     settled: Any
 
 
-@partial(jax.jit, static_argnums=0)
+@_compiled
 def screen(stages: Stages, folded: Folded, points: Float[Array, "belief point entry"]) -> Array:
     """The losses (belief, point, fold). The points of a row share their `lasting` parameters."""
     model, layout = stages.model, stages.layout
@@ -101,7 +104,7 @@ def screen(stages: Stages, folded: Folded, points: Float[Array, "belief point en
     return jax.lax.map(row, folded.axes.values(points, jnp))
 
 
-@partial(jax.jit, static_argnums=0)
+@_compiled
 def descend(
     stages: Stages,
     folded: Folded,
@@ -109,12 +112,13 @@ def descend(
     start: Vector,
     known: Any,
     bounds: Any,
-    max_steps: Any,
+    stop: tuple[Any, Any],
 ) -> Descent:
     """Damped Newton steps on one fold's loss.
 
     Far from an optimum, the curvature comes from the outer products of the trials' scores (Berndt,
     Hall, Hall & Hausman 1974). Near one, BFGS takes over, from `known` if that is not zero.
+    `stop` has the tolerance and the most steps.
     """
     weights, prior_weights = folded.weights[fold], folded.prior_weights[fold]
 
@@ -125,21 +129,22 @@ def descend(
         slopes = slopes.reshape(len(weights), -1) * slope
         priors, prior_slopes = jax.jvp(partial(_log_prior, stages, folded), (values,), (slope,))
         losses = -folded.weights @ scores.ravel() - folded.prior_weights @ priors
-        gradient = -weights @ slopes - prior_weights * prior_slopes
+        gradients = -folded.weights @ slopes - folded.prior_weights * prior_slopes
+        gradient = gradients[fold]
         centred = slopes - weights @ slopes / weights.sum()
         outer = (weights * centred.T) @ centred + jnp.diag(0.5 * prior_weights + 1e-6)
         near = jnp.where(steps > 0, here.loss - losses[fold] < 1, known.any())
         curvature = jnp.where(near, here.curvature, outer)
         corrected = _secant(curvature, point - here.extra[0], gradient - here.gradient)
         curvature = jnp.where(jnp.isfinite(corrected).all(), corrected, curvature)
-        there = Local(losses[fold], gradient, curvature, (point, losses))
+        there = Local(losses[fold], gradient, curvature, (point, losses, gradients))
         better = (there.loss < here.loss) & jnp.isfinite(gradient).all()
         return jax.tree.map(lambda new, old: jnp.where(better, new, old), there, here)
 
     nowhere, zeros = jnp.full(len(folded.weights), jnp.inf), jnp.zeros_like(start)
-    blank = Local(nowhere[0], zeros, known, (start, nowhere))
-    point, best, settled = newton(improve, blank, start, tuple(bounds), _TOLERANCE, max_steps)
-    return Descent(point, best.extra[1], best.gradient, best.curvature, settled)
+    blank = Local(nowhere[0], zeros, known, (start, nowhere, jnp.zeros_like(folded.prior_weights)))
+    point, best, settled = newton(improve, blank, start, tuple(bounds), *stop)
+    return Descent(point, *best.extra[1:], best.curvature, settled)
 
 
 def _secant(curvature: Array, move: Vector, change: Vector) -> Array:
@@ -182,7 +187,12 @@ def _with_slopes(stages: Stages, values: Vector, person: Trials, key: Array) -> 
         beliefs = model.believe(params | changed, person)
         return _scores(model, params | changed | copies, beliefs, person), beliefs
 
-    if lasting:
+    if len(lasting) == 1:
+        # XLA sums far more slowly beside the axis of length 1 that jacfwd would add.
+        own = values[np.array(lasting)]
+        _, slope, beliefs = jax.jvp(through_beliefs, (own,), (jnp.ones(1),), has_aux=True)
+        forward = slope[:, None]
+    elif lasting:
         forward, beliefs = jax.jacfwd(through_beliefs, has_aux=True)(values[np.array(lasting)])
     else:
         beliefs = model.believe(params, person)

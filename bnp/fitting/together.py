@@ -5,10 +5,8 @@ the basins of the whole data are found once, and a point that one fold finds is 
 """
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -20,11 +18,12 @@ from bnp.fitting.parameters import Parameters
 from bnp.fitting.plan import Plan
 from bnp.fitting.staged import Axes, Descent, Folded, Stages, descend, screen
 from bnp.optimize import Box
-from bnp.runtime import seed_for
+from bnp.runtime import quickly_compiled, seed_for
 
 _MOST_STEPS = 200
+_TOLERANCE, _ROUGHLY = 5e-4, 0.05  # The gain that a last step promises; the second finds a basin.
 _SAME_BASIN = 0.3  # Ends are the same if no fold's loss differs by this much.
-_WITHIN_REACH = 3.0  # A basin this far behind in a fold's loss may still hold that fold's optimum.
+_WITHIN_REACH = 2.0  # A basin this far behind in a fold's loss may still hold that fold's optimum.
 _GAIN = 0.01
 _ROUNDS = 8
 _SPREADS = np.geomspace(0.6, 0.01, 12)
@@ -48,13 +47,15 @@ class Search:
     seed: int
 
     @classmethod
-    def of(cls, parameters: Parameters, box: Box, plan: Plan) -> "Search":
+    def of(cls, parameters: Parameters, box: Box, plan: Plan, batch: int) -> "Search":
         """With a screen that covers the priors evenly, and their tails more than they would."""
         model, layout, free = parameters.model, parameters.layout, np.isnan(parameters.fixed)
         assert isinstance(model, StagedModel)
         axes, lasting = Axes.of(box), np.isin(layout.owners, model.lasting())
         shape = (2 * plan.starts, 48)
-        draws = np.asarray(layout.draw(model, seed_for(plan.seed), 1000))
+        # In the batches for which a program has already been compiled.
+        turns = range(-(-1000 // batch))
+        draws = np.vstack([layout.draw(model, seed_for(plan.seed, n), batch) for n in turns])
         draws = axes.coordinates(np.clip(draws, axes.least, axes.most))
         rng = np.random.default_rng(seed_for(plan.seed, "screen"))
         spots = np.full((*shape, len(free)), 0.5)
@@ -130,31 +131,58 @@ class _State:
         """Descend on all trials from the screen's best rows, and on each fold from those basins."""
         rows = np.argsort(losses[..., 0].min(axis=1))[: self.search.starts]
         tried = rows, losses[rows, :, 0].argmin(axis=1)
-        for start in points[tried]:
-            self.descend(0, start)
+        # The best row, the worst and one between. If they meet, there is no need for the others.
+        first = sorted({0, len(rows) // 2, len(rows) - 1})
+        for start in points[tried][first]:
+            self.descend(0, start, tolerance=_ROUGHLY)
+        if len(self.basins()) > 1 or not self.settled[0]:
+            for start in np.delete(points[tried], first, axis=0):
+                self.descend(0, start, tolerance=_ROUGHLY)
+        self.losses[0], near = np.inf, self.losses[0] + _WITHIN_REACH
+        for end in self.basins():
+            if end.losses[0] < near:
+                self.descend(0, end.point, end.curvature)
         basins = self.basins()
         for fold in range(1, len(self.losses)):
             for end in sorted(basins, key=lambda end: end.losses[fold]):
                 if end.losses[fold] < self.losses[fold] + _WITHIN_REACH:
-                    self.descend(fold, end.point, end.curvature)
+                    self.descend(fold, self.predicted(end, fold), end.curvature)
             # Without one odd round, the rest may favour a place that all trials together do not.
             own = losses[..., fold]
             if own.min() < own[tried].min() - 1:
                 self.descend(fold, points.reshape(own.size, -1)[own.argmin()])
 
+    def predicted(self, end: Descent, fold: int) -> np.ndarray:
+        """One cautious Newton step for a fold, from where another run ended."""
+        inside = self.free[fold] & (end.point[None] != self.bounds[fold]).all(axis=0)
+        gradient = inside * end.gradients[fold]
+        curvature = end.curvature * np.outer(inside, inside) + np.diag(1 + 3 * np.abs(gradient))
+        return end.point - np.linalg.solve(curvature, gradient)
+
     def screen(self, points: np.ndarray) -> np.ndarray:
         losses = np.asarray(screen(self.search.stages, self.folded, points))
         return np.where(np.isnan(losses), np.inf, losses)
 
-    def run(self, fold: int, start: np.ndarray, steps: int, known: Any = 0.0) -> Descent:
+    def run(
+        self,
+        fold: int,
+        start: np.ndarray,
+        steps: int,
+        known: Any = 0.0,
+        tolerance: float = _TOLERANCE,
+    ) -> Descent:
         known = known + np.zeros((len(start), len(start)))
         start = np.clip(start, *self.bounds[fold])
         bounds = np.where(self.search.rough, start, self.bounds[fold])
-        found = descend(self.search.stages, self.folded, fold, start, known, bounds, steps)
+        found = descend(
+            self.search.stages, self.folded, fold, start, known, bounds, (tolerance, steps)
+        )
         return Descent(*map(np.asarray, found))
 
-    def descend(self, fold: int, start: np.ndarray, known: Any = 0.0) -> Descent:
-        end = self.run(fold, start, _MOST_STEPS, known)
+    def descend(
+        self, fold: int, start: np.ndarray, known: Any = 0.0, tolerance: float = _TOLERANCE
+    ) -> Descent:
+        end = self.run(fold, start, _MOST_STEPS, known, tolerance)
         self.ends.append(end)
         if end.losses[fold] < self.losses[fold]:
             self.points[fold], self.losses[fold] = end.point, end.losses[fold]
@@ -199,18 +227,17 @@ class _State:
             self.descend(fold, start)
 
 
-@eqx.filter_jit
-def _in_box(objective: Objective, points: Any) -> tuple[Any, ...]:
-    values, slope = jax.jvp(objective.values, (points,), (jnp.ones_like(points),))
-    return values, slope, objective.box.at_bound(points)
+@quickly_compiled
+def _in_box(_: None, box: Box, points: Any) -> tuple[Any, ...]:
+    return *jax.jvp(box.values, (points,), (jnp.ones_like(points),)), box.at_bound(points)
 
 
-@eqx.filter_jit
-def _coordinates(box: Box, values: Any) -> Any:
+@quickly_compiled
+def _coordinates(_: None, box: Box, values: Any) -> Any:
     return box.coordinates(values, margin=0.0)
 
 
-@partial(jax.jit, static_argnums=0)
+@quickly_compiled
 def _score(stages: Stages, values: Any, trials: Any) -> Any:
     return score(stages.model, stages.layout, values, trials)
 
@@ -225,16 +252,29 @@ class _Surface(Surface):
         self.step = 1e-4 if self.smooth else self.step
 
     def inside(self, point: np.ndarray) -> np.ndarray:
-        return np.asarray(_coordinates(self.objective.box, self.z.values(point)))
+        return np.asarray(_coordinates(None, self.objective.box, self.z.values(point)))
 
     def _values(self, points: np.ndarray) -> list[np.ndarray]:
         padded = np.resize(points, (-(-len(points) // 64) * 64, points.shape[1]))
-        return [np.asarray(part)[: len(points)] for part in _in_box(self.objective, padded)]
+        parts = _in_box(None, self.objective.box, padded)
+        values, slope, at_bound = (np.asarray(part)[: len(points)] for part in parts)
+        return [np.where(self.free, values, self.objective.held), slope * self.free, at_bound]
+
+    def derivatives(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """With half the differences, unless the two sides disagree, as they do at a kink."""
+        if self.smooth:
+            offsets = self.step * np.vstack([0 * point, self.axes, -self.axes])
+            gradients = self.gradients(point + offsets)
+            ahead, behind = np.split((gradients[1:] - gradients[0]) / self.step, 2)
+            self.quadratic = np.allclose(ahead.diagonal(), -behind.diagonal(), rtol=0.2)
+            if self.quadratic:
+                return gradients[0], (ahead - behind + (ahead - behind).T) / 4
+        return super().derivatives(point)
 
     def probe(self, points: np.ndarray) -> Probe:
         values, slope, at_bound = self._values(points)
         there = [self.state.run(0, point, 1) for point in self.z.coordinates(values)]
-        gradient = np.array([end.gradient for end in there]) * slope / self.z.slope(values)
+        gradient = np.array([end.gradients[0] for end in there]) * slope / self.z.slope(values)
         losses = np.array([end.losses[0] for end in there])
         return Probe(losses, gradient, values, slope, at_bound, None, None)
 

@@ -85,9 +85,9 @@ def thompson(params: Params, outlook: Outlook) -> Vector:
     """The log probability of being the best of one draw from the joint belief, so that a
     temperature of 1 is Thompson sampling.
 
-    For correlated beliefs it averages over 512 quasi-random draws. In each, an option's chance of passing
-    all the others is exact given their values, which makes the average smooth. Each option's value
-    gets independent noise of SD 0.02.
+    For correlated beliefs it averages over 512 quasi-random draws. In each, an option's chance of
+    passing all the others is exact given their values, which makes the average smooth. Each
+    option's value gets independent noise of SD 0.02.
     """
     if outlook.covariance is None:
         return jnp.log(probability_of_being_best(params, outlook) + 1e-12)

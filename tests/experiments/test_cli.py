@@ -4,6 +4,7 @@ import contextvars
 import json
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -12,35 +13,33 @@ import pytest
 
 import bnp
 from bnp.summary import as_data
-from experiments.cli import main
+from experiments.cli import app, main
+from tests.experiments.test_search_studies import CASES as SEARCH_STUDIES
+from tests.forking import run_script
 from tests.function_effects import assert_function_effects
 
 COMMAND = Path(sys.executable).with_name("bnp")
-MODELS = [
-    "change-detection",
-    "change-detection-precision",
-    "change-detection-slots",
-    "compound-generalization",
-    "kalman-filter",
-    "latent-cause",
-    "latent-cause-timed",
-    "motion-kalman",
-    "motion-structure",
-    "numerosity",
-    "numerosity-power-law",
-    "rescorla-wagner",
-    "short-term-memory",
-    "social-dyadic",
-    "social-groups",
-]
+# These have tests of their own, through tests/study_checks.py, and need not be run twice.
+CHECKED_ALONE = {
+    *SEARCH_STUDIES,
+    "automatic-statistician",
+    "extinction",
+    "feature-learning",
+    "size-principle",
+    "statistical-regularities",
+    "summation",
+}
 
 
 @pytest.fixture
 def run(tmp_path):
-    def command(line, status=0):
-        done = subprocess.run(
-            [COMMAND, *line.split()], cwd=tmp_path, capture_output=True, text=True, timeout=600
-        )
+    def command(line, status=0, afresh=False):
+        if afresh:
+            words = [COMMAND, *line.split()]
+            done = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, timeout=600)
+        else:
+            script = f"import sys, experiments.cli; sys.argv = {['bnp', *line.split()]!r}"
+            done = run_script(f"{script}; experiments.cli.main()", tmp_path)
         assert done.returncode == status, done.stderr
         assert "Traceback" not in done.stderr
         return (
@@ -54,9 +53,10 @@ def test_help_and_list_import_nothing_heavy(run):
     script = "import sys, experiments.cli, bnp; bnp.list(); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"jax", "numpy", "pandas"} & set(loaded)
-    assert "simulate" in run("--help")
-    listed = run("list --json")
-    assert listed["models"] == MODELS
+    assert "simulate" in run("--help", afresh=True)
+    listed = run("list --json", afresh=True)
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    assert listed["models"] == sorted(project["entry-points"]["bnp.models"])
     assert {"studies", "kernels", "datasets"} <= listed.keys()
 
 
@@ -70,7 +70,9 @@ def test_every_name_is_described(run):
 @pytest.mark.parametrize("model", ["change-detection-slots", "social-groups"])
 def test_what_simulate_writes_fit_reads_back(run, tmp_path, model):
     run(f"simulate {model} --participants 2 --trials 40 --out data/t.csv")
-    fit = run(f"fit {model} data/t.csv --out fit.nc --json")
+    fit = run(
+        f"fit {model} data/t.csv --out fit.nc --json", afresh=model == "change-detection-slots"
+    )
     truth = pd.read_csv(tmp_path / "data/t.parameters.csv", index_col="participant")
     assert [person["participant"] for person in fit["participants"]] == list(truth.index)
     for person in fit["participants"]:
@@ -123,11 +125,20 @@ def test_a_mistake_gets_one_message_and_status_2(tmp_path, monkeypatch, capsys, 
     assert (tmp_path / "t.csv").read_text() == content
 
 
+def test_all_stands_for_every_study(monkeypatch):
+    asked = []
+    monkeypatch.setattr(
+        "experiments.report.run_studies", lambda names, *_: asked.extend(names) or []
+    )
+    contextvars.copy_context().run(app, ["run", "all"], standalone_mode=False)
+    assert asked == bnp.registry.studies.names()
+
+
 def test_run_works_offline_into_one_self_contained_page(run, tmp_path, monkeypatch):
     monkeypatch.delenv("BNP_DATA", raising=False)
-    studies = run("run all --set patterns=6 --out report --json")["studies"]
-    assert [study["name"] for study in studies] == bnp.registry.studies.names()
-    assert len(studies) == 28
+    names = [name for name in bnp.registry.studies.names() if name not in CHECKED_ALONE]
+    studies = run(f"run {' '.join(names)} --set patterns=6 --out report --json")["studies"]
+    assert [study["name"] for study in studies] == names
     assert_function_effects(studies)
     page = (tmp_path / "report/index.html").read_text()
     assert (

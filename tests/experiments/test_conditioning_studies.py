@@ -1,10 +1,10 @@
 import pytest
 
-import bnp
 from bnp.io.results import to_frame
 from experiments.studies import size_principle, summation
 from experiments.studies.extinction import RATS
 from tests.conditioning_files import reference
+from tests.study_checks import checked_run
 
 
 def holding(result):
@@ -17,7 +17,7 @@ def holding(result):
 
 
 def test_only_the_timed_model_recovers_and_is_spared_by_gradual_extinction():
-    found = holding(bnp.run("extinction", settings={"particles": 500}))
+    found = holding(checked_run("extinction", settings={"particles": 500}))
     assert found["spontaneous-recovery"] == found["gradual-extinction"] == {"latent-cause-timed"}
     assert found["latent-inhibition"] == {"kalman-filter", "latent-cause"}
     assert len(found["ABA-renewal"]) == 4
@@ -37,7 +37,7 @@ def test_the_rats_means_are_those_of_the_data():
 def test_no_model_gives_every_effect_of_compounds(monkeypatch):
     # The sampler spends most of its time here, on an effect too near the criterion to assert.
     monkeypatch.delitem(summation._CONTRASTS, "overexpectation")
-    result = bnp.run("summation", settings={"schedule": "2 A+ | AB?"})
+    result = checked_run("summation", settings={"schedule": "2 A+ | AB?"})
     found = holding(result)
     assert found["less-summation-within-a-modality"] == {"compound-generalization"}
     assert found["negative-patterning"] == {"latent-cause"}
@@ -48,7 +48,7 @@ def test_no_model_gives_every_effect_of_compounds(monkeypatch):
 
 def test_the_papers_pattern_needs_regions_of_a_middling_size(monkeypatch):
     monkeypatch.setattr(size_principle, "_TRIALS", ())
-    result = bnp.run("size-principle")
+    result = checked_run("size-principle")
     assert all(effect.holds for effect in result.effects)
     grid = to_frame(result.tree["results/grid"]).set_index(["side", "layout"])["compound"]
     assert grid[0.03].tolist() == pytest.approx([2, 2], abs=0.15)

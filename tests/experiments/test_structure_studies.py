@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-import bnp
 from experiments.studies.feature_learning import SEEN, TRAINING, UNSEEN, objects
 from experiments.studies.social_development import SocialDevelopment
 from experiments.studies.social_influence import SocialInfluence
+from tests.study_checks import checked_run
 
 
 def failing(effects):
@@ -14,7 +14,7 @@ def failing(effects):
 
 
 def test_only_groups_see_the_third_person():
-    found = bnp.run("social-influence")
+    found = checked_run("social-influence")
     assert {name for name in failing(found.effects) if "groups" in name} == {
         "rate-with-opponent/groups"
     }
@@ -32,7 +32,7 @@ def test_published_conventions_give_the_figure_that_lau_prints():
 
 
 def test_infants_match_the_closed_form_and_training_cuts_both_ways():
-    found = bnp.run("social-development")
+    found = checked_run("social-development")
     # Two opposite reactions favour two groups by (3/2)², against prior odds of α.
     alpha = np.linspace(0, 60, 600_001)
     for months, mean in ((14, 0.2), (18, 2.0)):
@@ -61,13 +61,13 @@ def test_training_sets_match_pixel_by_pixel_and_hide_the_unseen():
 
 
 def test_wholes_and_parts_are_learned():
-    found = bnp.run("feature-learning").effects
+    found = checked_run("feature-learning").effects
     assert [effect.value for effect in found[:2]] == [4, 6]
     assert failing(found) == set()
 
 
 def test_draws_from_the_priors_match_their_exact_means():
-    found = bnp.run("building-blocks", settings={"discount": 0.5, "items": 3})
+    found = checked_run("building-blocks", settings={"discount": 0.5, "items": 3})
     assert len(found.effects) == 9
     assert failing(found.effects) == set()
     # At α = 2 and d = 1/2, three items make 1, 2 or 3 clusters in 1, 5 and 10 of 16 draws.
@@ -75,7 +75,7 @@ def test_draws_from_the_priors_match_their_exact_means():
 
 
 def test_regularities_help_only_observers_who_see_them():
-    found = bnp.run("statistical-regularities")
+    found = checked_run("statistical-regularities")
     assert failing(found.effects) == {"change/items", "memory/colours", "number/colours"}
     assert found.tree["results/memory/regular_share"].item() == pytest.approx(0.8, abs=0.02)
     blind = found.tree["results/memory/held"].sel(code="colours")

@@ -4,10 +4,7 @@ import pytest
 import bnp
 from experiments.stimuli import matched_patterns, spectral_entropy
 from experiments.studies.redrawing import held_out_lengths
-
-
-def effects(study, **settings):
-    return {effect.name: effect for effect in bnp.run(study, settings=settings).effects}
+from tests.study_checks import checked_effects as effects
 
 
 def test_spectral_entropy_runs_from_a_sine_to_an_impulse():

@@ -1,5 +1,7 @@
 """Chains with people, iterated learning, classification, and the analyses of errors and choices."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -206,3 +208,12 @@ def test_error_decay_recovers_each_conditions_start(form):
     expected = np.array([40, 80, np.expm1(-0.3), np.expm1(-0.1)])
     assert ((found["low"] < expected) & (expected < found["high"])).all()
     assert_allclose(found.loc["start", "mean"], expected[:2], rtol=0.2)
+
+
+def test_chains_from_the_first_release_go_on_with_the_same_pair():
+    chains = ChoiceChains.load(Path(__file__).with_name("saved-chains.json"))
+    assert chains.table()["accepted"].tolist() == [True, True, True]
+    assert chains.pair() == (
+        pytest.approx({"slope": -0.8189864156303823, "kernel": "cycle"}),
+        pytest.approx({"slope": -0.8136625867691967, "kernel": "cycle"}),
+    )
