@@ -1,4 +1,4 @@
-"""The compiled programs that fit a `StagedModel`. Each gives the loss of every fold at once."""
+"""The programs that fit a `StagedModel`; pure JAX. Each gives the loss of every fold at once."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -14,10 +14,8 @@ from bnp.fitting.parameters import Layout
 from bnp.fitting.people import Trials, over_people
 from bnp.optimize import Box, Local, Vector, newton
 
-# On a CPU these programs run no faster for more optimisation, which would add a third to compiling.
-_compiled = partial(
-    jax.jit, static_argnums=0, compiler_options={"xla_backend_optimization_level": 1}
-)
+# On a CPU, short loops over rows gain from wide vectors, and nothing from slower compilation.
+_SHORT_LOOPS = {"xla_backend_optimization_level": 1, "xla_cpu_prefer_vector_width": 512}
 
 
 class Axes(NamedTuple):
@@ -82,7 +80,6 @@ class Descent(NamedTuple):
     settled: Any
 
 
-@_compiled
 def screen(stages: Stages, folded: Folded, points: Float[Array, "belief point entry"]) -> Array:
     """The losses (belief, point, fold). The points of a row share their `lasting` parameters."""
     model, layout = stages.model, stages.layout
@@ -104,7 +101,7 @@ def screen(stages: Stages, folded: Folded, points: Float[Array, "belief point en
     return jax.lax.map(row, folded.axes.values(points, jnp))
 
 
-@_compiled
+@partial(jax.jit, static_argnums=0, compiler_options=_SHORT_LOOPS)
 def descend(
     stages: Stages,
     folded: Folded,

@@ -88,7 +88,7 @@ class Search:
                 np.isnan(held[fold]), self.axes.values(state.points[fold]), held[fold]
             )
             flags = np.full(len(values), "" if state.settled[fold] else NOT_CONVERGED)
-            scores = map(np.asarray, _score(self.stages, values, folded.trials))
+            scores = map(np.asarray, quickly_compiled(_score)(self.stages, values, folded.trials))
             own = Estimate(values, np.nan * values, flags, bool(state.settled[fold]), *scores)
             found.append(own if np.isfinite(state.losses[fold]) else None)
         return found
@@ -160,7 +160,7 @@ class _State:
         return end.point - np.linalg.solve(curvature, gradient)
 
     def screen(self, points: np.ndarray) -> np.ndarray:
-        losses = np.asarray(screen(self.search.stages, self.folded, points))
+        losses = np.asarray(quickly_compiled(screen)(self.search.stages, self.folded, points))
         return np.where(np.isnan(losses), np.inf, losses)
 
     def run(
@@ -227,17 +227,14 @@ class _State:
             self.descend(fold, start)
 
 
-@quickly_compiled
 def _in_box(_: None, box: Box, points: Any) -> tuple[Any, ...]:
     return *jax.jvp(box.values, (points,), (jnp.ones_like(points),)), box.at_bound(points)
 
 
-@quickly_compiled
 def _coordinates(_: None, box: Box, values: Any) -> Any:
     return box.coordinates(values, margin=0.0)
 
 
-@quickly_compiled
 def _score(stages: Stages, values: Any, trials: Any) -> Any:
     return score(stages.model, stages.layout, values, trials)
 
@@ -252,11 +249,13 @@ class _Surface(Surface):
         self.step = 1e-4 if self.smooth else self.step
 
     def inside(self, point: np.ndarray) -> np.ndarray:
-        return np.asarray(_coordinates(None, self.objective.box, self.z.values(point)))
+        return np.asarray(
+            quickly_compiled(_coordinates)(None, self.objective.box, self.z.values(point))
+        )
 
     def _values(self, points: np.ndarray) -> list[np.ndarray]:
         padded = np.resize(points, (-(-len(points) // 64) * 64, points.shape[1]))
-        parts = _in_box(None, self.objective.box, padded)
+        parts = quickly_compiled(_in_box)(None, self.objective.box, padded)
         values, slope, at_bound = (np.asarray(part)[: len(points)] for part in parts)
         return [np.where(self.free, values, self.objective.held), slope * self.free, at_bound]
 
@@ -280,7 +279,9 @@ class _Surface(Surface):
 
     def at(self, point: np.ndarray) -> Probe:
         values, slope, at_bound = (part[0] for part in self._values(point[None]))
-        scores = _score(self.state.search.stages, values, self.state.folded.trials)
+        scores = quickly_compiled(_score)(
+            self.state.search.stages, values, self.state.folded.trials
+        )
         return Probe(None, None, values, slope, at_bound, *map(np.asarray, scores))
 
     def descend(self, start: np.ndarray) -> tuple[np.ndarray, float]:

@@ -7,7 +7,6 @@ import numpy as np
 import xarray as xr
 from numpyro.diagnostics import effective_sample_size, split_gelman_rubin
 from scipy.special import softmax
-from scipy.stats import rankdata
 
 from bnp.gp.discovery import trees
 from bnp.gp.discovery.chain import Chain, State
@@ -119,6 +118,8 @@ def _thinned(drawn: list[Node]) -> list[tuple[float, Node]]:
 
 def _doubts(watched: dict[str, np.ndarray]) -> list[str]:
     """The worst R-hat and effective sample size of the ranks, if they are too poor to trust."""
+    from scipy.stats import rankdata
+
     ranks = {
         name: rankdata(v).reshape(v.shape) for name, v in watched.items() if v.min() != v.max()
     }

@@ -213,7 +213,5 @@ def test_error_decay_recovers_each_conditions_start(form):
 def test_chains_from_the_first_release_go_on_with_the_same_pair():
     chains = ChoiceChains.load(Path(__file__).with_name("saved-chains.json"))
     assert chains.table()["accepted"].tolist() == [True, True, True]
-    assert chains.pair() == (
-        pytest.approx({"slope": -0.8189864156303823, "kernel": "cycle"}),
-        pytest.approx({"slope": -0.8136625867691967, "kernel": "cycle"}),
-    )
+    assert [state["kernel"] for state in chains.pair()] == ["cycle", "cycle"]
+    assert [state["slope"] for state in chains.pair()] == pytest.approx([-0.8189864, -0.8136626])
