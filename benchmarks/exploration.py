@@ -89,7 +89,7 @@ def search_fitting(folder: Path) -> None:
 
 def search_models(folder: Path) -> None:
     """How well each combination of parts predicts schulz2019."""
-    header("Settings", "Predictive R²", "Seconds")
+    header("Settings", "Predictive R²")
     for settings in (
         "learner=tracker conventions=published",
         "learner=tracker",
@@ -100,8 +100,7 @@ def search_models(folder: Path) -> None:
         "biases=stickiness,locality,novelty,momentum,anchoring",
     ):
         words = [f"--set={setting}" for setting in settings.split()]
-        seconds, _, explained = cross_validate(folder, "gp-ucb", "schulz2019", *words)
-        row(f"`{settings}`", explained, seconds)
+        row(f"`{settings}`", cross_validate(folder, "gp-ucb", "schulz2019", *words)[2])
 
 
 def refitting_agent(world: np.ndarray, rng: np.random.Generator) -> float:
