@@ -11,7 +11,7 @@ from bnp.style import BLUE, GREY, INK, ORANGE, PALETTE, new_figure
 from experiments.studies import search_tasks as tasks
 from experiments.studies.search_tasks import contrast, earned
 from memory.exploration import Options, play
-from memory.exploration.playing import related_worlds
+from memory.exploration.demonstrators import related_worlds
 
 _PUBLISHED = {"lengthscale": 1.14, "beta": 0.28, "temperature": 0.03}
 _NOISES = {"at face value": 0.001, "people's grain of salt": 26.6, "almost alone": 1000.0}

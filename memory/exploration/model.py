@@ -16,7 +16,7 @@ from bnp.fitting.model import Params, Prepared, StagedModel, Tables
 from bnp.fitting.priors import BoundedLogNormal, BoundedNormal
 from bnp.io.schema import Column, Schema
 from bnp.settings import setting
-from memory.exploration import designs, generalizers, learners, preparation, reading
+from memory.exploration import designs, generalizers, learners, preparation, reading, scales
 from memory.exploration.agent import Agent, View
 from memory.exploration.biases import BIASES
 from memory.exploration.options import Options
@@ -157,7 +157,7 @@ class GPUCB(StagedModel):
 
     def scale(self, trials: pd.DataFrame, tables: Tables) -> reading.Range:
         """The rewards that count as −½ and ½."""
-        return reading.reward_range(trials, tables, self.reward_range, self.agent.published)
+        return scales.reward_range(trials, tables, self.reward_range, self.agent.published)
 
     def _choices(self, trials: pd.DataFrame, tables: Tables, design: bool) -> np.ndarray:
         chosen = 0 if design else reading.locate(self.options(trials, tables), trials)
@@ -190,7 +190,7 @@ class GPUCB(StagedModel):
     def set_up(
         self, trials: pd.DataFrame, tables: Tables, rng: np.random.Generator
     ) -> tuple[pd.DataFrame, Tables]:
-        from memory.exploration.playing import demonstrators
+        from memory.exploration.demonstrators import demonstrators
 
         options, tables, given = self.options(trials, tables), dict(tables), "payoffs" in tables
         if options.adjacency is None:

@@ -8,7 +8,7 @@ import pandas as pd
 from bnp.errors import InputError
 from bnp.fitting.model import Note, Shared, Tables
 from bnp.io.tables import refuse_rows
-from memory.exploration import reading
+from memory.exploration import reading, scales
 from memory.exploration.agent import Agent
 from memory.exploration.options import Options
 from memory.exploration.space import Space
@@ -92,12 +92,12 @@ def prepare(
     if agent.value.risky:
         if "threshold" not in trials:
             raise InputError("Safe exploration needs a threshold column: the lowest safe reward.")
-        reading.refuse_off_scale(trials["threshold"], scale)
+        scales.refuse_off_scale(trials["threshold"], scale)
         found["threshold"] = np.nan_to_num(scaled(trials["threshold"]), nan=NO_DANGER)
     if watches(agent):
         found["partner_options"], rewards = _partners(options, trials, tables)
         found["partner_rewards"] = scaled(rewards)
-        for reward in rewards[np.abs(found["partner_rewards"]) > reading.OFF_SCALE][:1]:
+        for reward in rewards[np.abs(found["partner_rewards"]) > scales.OFF_SCALE][:1]:
             raise InputError(f"A partner's reward of {reward:g} is far from {low:g} to {high:g}.")
     watched = found["partner_options"].shape[1] if watches(agent) else 0
     check_work(agent, options.size, position.max() + 1, watched, bool(contexts))
@@ -105,7 +105,7 @@ def prepare(
         payoffs, found["world"] = payoffs_of(options, trials, tables)
         found["payoffs"] = Shared(scaled(np.nan_to_num(payoffs)))
         return found | {"noise": trials[NOISE].to_numpy() / (high - low)}
-    reading.refuse_off_scale(trials["reward"], scale)
+    scales.refuse_off_scale(trials["reward"], scale)
     unscored = "Forced trials are" if "forced" in trials else "The first trial of each round is"
     note = (
         f"The task is taken to be {_described(options)}, with rewards from {low:g} to {high:g}, "

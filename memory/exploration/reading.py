@@ -1,4 +1,4 @@
-"""From a user's tables to the options, the choices among them and the scale of the rewards."""
+"""From a user's tables to the options, and to who chose which of them when."""
 
 import re
 
@@ -8,14 +8,12 @@ import pandas as pd
 from bnp.errors import InputError
 from bnp.fitting.model import Tables
 from bnp.io.cells import MISSING, as_text, without_decimals
-from bnp.io.tables import CellError, refuse_rows
+from bnp.io.tables import CellError
 from memory.exploration.options import MAX_OPTIONS, Options, natural_order
 from memory.exploration.schema import ORDER
 
 Range = tuple[float, ...]
 
-_PUBLISHED_TOPS = np.array([1.0, 50.0, 100.0])
-OFF_SCALE = 3.0  # Ranges from the middle.
 _COVERED = 4
 
 
@@ -117,9 +115,8 @@ def _refuse_doubtful_edges(trials: pd.DataFrame, options: Options, inferred: lis
     for name in inferred:
         for end in ends[name]:
             edge = visits[visits[name].round(9) == end]
-            alone = (edge[axes] == end).all(axis=None) and (visits[axes[-1]] == end).sum() == len(
-                edge
-            )
+            across = (visits[axes[-1]] == end).sum()
+            alone = (edge[axes] == end).all(axis=None) and across == len(edge)
             if len(axes) == 2 and alone and len(visits) > options.size:
                 problem = f"only ({end:g}, {end:g}) was chosen on these edges. If that is a code"
                 raise CellError(
@@ -203,46 +200,6 @@ def round_numbers(trials: pd.DataFrame) -> pd.Series:
 def is_free(trials: pd.DataFrame) -> pd.Series:
     """Which rows were the participant's own choice."""
     return trials["forced"] == 0 if "forced" in trials else round_numbers(trials).duplicated()
-
-
-def reward_range(trials: pd.DataFrame, tables: Tables, given: Range, published: bool) -> Range:
-    """The rewards that are scaled to −½ and ½."""
-    if given:
-        return given
-    known = "payoffs" in tables
-    rewards = tables["payoffs"]["payoff"] if known else trials["reward"].dropna()
-    mend = "Say --set reward_range=LOW,HIGH."
-    if rewards.nunique() < 2:
-        raise InputError(f"The rewards do not vary, so their scale is unknown. {mend}")
-    if not known:
-        _refuse_codes(rewards, mend)
-    if not published:
-        return float(rewards.min()), float(rewards.max())
-    tops = _PUBLISHED_TOPS[np.abs(rewards.max() / _PUBLISHED_TOPS - 1) < 0.3]
-    if not len(tops):
-        raise InputError(f"The published rewards run from 0 to 1, 50 or 100; these do not. {mend}")
-    return 0.0, float(tops[0])
-
-
-def _refuse_codes(rewards: pd.Series, mend: str) -> None:
-    """One or two values beyond a gap that is twice as wide as all the others together."""
-    values = np.unique(rewards)
-    gap = int(np.diff(values).argmax()) + 1
-    few, rest = sorted(np.split(values, [gap]), key=len)
-    if len(few) <= 2 <= len(rest) and values[gap] - values[gap - 1] > 2 * np.ptp(rest) + np.ptp(
-        few
-    ):
-        problem = f"{few[0]:g} is far from the other rewards, and would set their scale. If it is a"
-        mends = f"code for none, leave the cell empty. If it is right: {mend}"
-        refuse_rows(rewards == few[0], "reward", f"{problem} {mends}")
-
-
-def refuse_off_scale(rewards: pd.Series, scale: Range) -> None:
-    """Refuse a reward that noise could not have carried so far from its range."""
-    low, high = scale
-    far = (rewards - (low + high) / 2).abs() > OFF_SCALE * (high - low)
-    problem = f"this is far from the range of the rewards, {low:g} to {high:g}. If it is a code for"
-    refuse_rows(far, str(rewards.name), f"{problem} none, leave the cell empty.")
 
 
 def partners_of(trials: pd.DataFrame, tables: Tables) -> pd.DataFrame:

@@ -138,6 +138,16 @@ def test_conditions_and_pooling_match_a_plain_optimiser():
         bnp.fit("bmt-ucb", trials, vary={"error_sd": "arm"})
 
 
+def test_a_social_learner_on_a_graph_gets_partners_and_is_scored_as_it_played():
+    settings = {"social": True, "task": "graph"}
+    fix = TRUTH | {"social_noise": 0.1}
+    played = bnp.simulate("gp-ucb", participants=1, trials=100, fix=fix, settings=settings)
+    assert len(played.tables["partners"]) == 3 * len(played.trials)
+    sets = pd.DataFrame([fix, fix | {"social_noise": 1000.0}])
+    scores = scores_at(GPUCB(**settings), played.trials, lambda _: sets, played.tables)["p01"]
+    assert scores[0].sum() > scores[1].sum() + 10
+
+
 def test_epsilon_greedy_is_fitted_without_a_gradient():
     truth = {"error_sd": 2.0, "beta": 0.1, "epsilon": 0.3}
     settings = {"choice": "epsilon-greedy", "task": "risky"}
