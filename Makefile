@@ -1,14 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint benchmark
+.PHONY: run test test-all lint benchmark
 
 run: .venv/installed
 	$(BIN)/bnp run all --out report
 
-test: .venv/installed-dev
+test: SELECT := -m "not slow"
+test test-all: .venv/installed-dev
 	$(BIN)/python -m compileall -q bnp perception memory experiments
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile $(SELECT)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

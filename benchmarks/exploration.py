@@ -95,7 +95,6 @@ def search_models(folder: Path) -> None:
         "learner=tracker",
         "value=mean",
         "choice=epsilon-greedy",
-        "learner=episodic",
         "biases=stickiness,locality",
         "biases=stickiness,locality,novelty,momentum,anchoring",
     ):

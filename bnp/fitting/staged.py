@@ -141,7 +141,8 @@ def descend(
     nowhere, zeros = jnp.full(len(folded.weights), jnp.inf), jnp.zeros_like(start)
     blank = Local(nowhere[0], zeros, known, (start, nowhere, jnp.zeros_like(folded.prior_weights)))
     point, best, settled = newton(improve, blank, start, tuple(bounds), *stop)
-    return Descent(point, *best.extra[1:], best.curvature, settled)
+    _, losses, gradients = best.extra
+    return Descent(point, losses, gradients, best.curvature, settled)
 
 
 def _secant(curvature: Array, move: Vector, change: Vector) -> Array:

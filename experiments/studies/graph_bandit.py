@@ -138,6 +138,6 @@ def _judged(graph: Options, played: xr.Dataset) -> dict[str, tuple]:
 @jax.jit
 @partial(jax.vmap, in_axes=(None, 0, 0))
 def _beliefs(space: Any, nodes: Any, rewards: Any) -> tuple[Any, Any]:
-    params = GPUCB().fixed() | _MODELS["diffusion GP"][1]
+    params: dict[str, Any] = GPUCB().fixed() | _MODELS["diffusion GP"][1]
     outlook = GPUCB().agent.run(params, space, {"option": nodes, "reward": rewards})[0].outlook
     return outlook.mean[_JUDGED_AFTER + 1], outlook.sd[_JUDGED_AFTER + 1]

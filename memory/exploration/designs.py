@@ -1,5 +1,7 @@
 """Tasks to simulate in: default designs, the worlds that pay rewards, and the record of play."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 
@@ -17,7 +19,7 @@ _WAVES = 200
 def default_design(
     task: str,
     choices: int,
-    ranges: dict[str, reading.Range],
+    ranges: Mapping[str, reading.Range],
     scale: reading.Range,
     rng: np.random.Generator,
 ) -> dict[str, pd.DataFrame]:

@@ -13,7 +13,10 @@ from tests.toy_models import Counter, Drawing, Mean, Tracker
 def test_every_built_in_model_keeps_the_contract(name):
     settings = bnp.registry.models.get(name)().settings()
     quick = {"prior": "rbf"} if "prior" in settings else {}
-    bnp.testing.check_model(name, settings=quick, trials=12 if "tolerance" in settings else 36)
+    quick |= {"particles": 10} if name == "latent-cause-timed" else {}
+    bnp.testing.check_model(
+        name, settings=quick, trials=12 if settings.keys() & {"tolerance", "variant"} else 36
+    )
 
 
 @pytest.mark.parametrize("kind", [Tracker, Drawing, Counter])

@@ -21,7 +21,7 @@ def assert_rounds_to(values, figures, decimals=3):
 @pytest.mark.parametrize("name", NAMES)
 def test_every_file_is_pinned_to_a_commit_and_a_checksum(name):
     dataset = bnp.registry.datasets.get(name)
-    assert re.fullmatch(r"https://[\w./-]+/[0-9a-f]{40}/[\w./]+/", dataset.url)
+    assert re.fullmatch(r"https://[\w./-]+/[0-9a-f]{40}/([\w./]+/)?", dataset.url)
     assert dataset.files
     assert all(re.fullmatch("[0-9a-f]{64}", checksum) for checksum in dataset.files.values())
 

@@ -36,6 +36,7 @@ def test_numerosity_effects_come_from_w():
     )
 
 
+@pytest.mark.slow
 def test_memory_study_on_the_published_patterns(published):
     published("schulz2020")
     found = effects("short-term-memory", patterns=20)
@@ -45,6 +46,7 @@ def test_memory_study_on_the_published_patterns(published):
     assert "compositional-advantage/compositional-prior-published" in found
 
 
+@pytest.mark.slow
 def test_change_detection_study_on_the_published_data(published):
     published("schulz2020")
     published("rouder2008")

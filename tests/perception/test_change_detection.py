@@ -74,5 +74,6 @@ def test_parameters_are_recovered():
     [{"observer": "recall-and-compare"}, {"prior": "rbf"}, {"prior": "spectral-mixture"}],
     ids=str,
 )
+@pytest.mark.slow
 def test_parameters_of_the_other_observers_are_recovered(settings):
     assert mean_recovery("change-detection", [0], **settings).min() >= 0.8

@@ -153,7 +153,10 @@ def test_one_set_size_holds_the_power():
 @pytest.mark.parametrize(
     ("variant", "well_measured"),
     # With variable precision, the mean and the scale trade off: see docs/models/item-arrays.md.
-    [("equal", ["precision", "power", "criterion"]), ("variable", ["power", "criterion"])],
+    [
+        ("equal", ["precision", "power", "criterion"]),
+        pytest.param("variable", ["power", "criterion"], marks=pytest.mark.slow),
+    ],
 )
 def test_parameters_are_recovered_within_their_standard_errors(variant, well_measured):
     settings = {"variant": variant}
@@ -166,6 +169,7 @@ def test_parameters_are_recovered_within_their_standard_errors(variant, well_mea
     assert ((estimates - truth).abs() < 2 * errors).mean(axis=None) > 0.8
 
 
+@pytest.mark.slow
 def test_variable_precision_wins_on_keshvari2013(published):
     published("keshvari2013")
     rivals = {

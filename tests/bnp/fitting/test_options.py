@@ -103,6 +103,7 @@ def test_whole_curves_are_left_out_together():
     assert folds.first().value_counts().tolist() == [2, 2, 2]
 
 
+@pytest.mark.slow
 def test_rounding_predicts_held_out_estimates_of_number_better(published):
     rows = published("cheyette2019")["trials"]
     fits = {

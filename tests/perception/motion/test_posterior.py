@@ -151,6 +151,7 @@ def test_the_seed_moves_the_draws_but_not_the_best_tree(small):
     assert runs[0].findings["probability"] == pytest.approx(softmax(joint).max(), abs=0.03)
 
 
+@pytest.mark.slow
 def test_the_search_does_as_well_as_a_planted_tree_whatever_it_draws(float64):
     # Here a flat tree is a trap, 29 nats below the truth.
     rng = np.random.default_rng(2)

@@ -140,11 +140,12 @@ def test_several_inputs_and_repeats():
     assert as_png(several.plot()).startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 def test_many_points_go_through_a_subset_that_is_named():
     rng = np.random.default_rng(0)
     x = rng.uniform(0, 1000, 100_000)
-    many = gp.discover(x, np.sin(x) + rng.normal(0, 0.3, len(x)), points=300, depth=2)
-    assert "300 of 100,000" in many.approximation
+    many = gp.discover(x, np.sin(x) + rng.normal(0, 0.3, len(x)), points=600, depth=2)
+    assert "600 of 100,000" in many.approximation
     assert many.approximation in " ".join(many.describe().split())
     assert many.periods == pytest.approx([2 * np.pi], rel=1e-3)
 
