@@ -11,13 +11,17 @@ from tests.forking import run_script
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+SAMPLING = ("posteriors.md", "tutorial.md")
 
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [pytest.param(p, id=p.name, marks=[pytest.mark.slow] * (p.name in SAMPLING)) for p in PAGES],
+)
 def test_examples_run_and_links_lead_somewhere(page, tmp_path, published):
     if page.name == "tutorial.md":
         published("rouder2008")
