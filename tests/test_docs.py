@@ -11,7 +11,7 @@ from tests.forking import run_script
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
-SAMPLING = ("posteriors.md", "tutorial.md")
+LONG = ("comparing.md", "curves.md", "gp.md", "numpyro.md", "posteriors.md", "tutorial.md")
 
 
 def blocks(page, language):
@@ -20,7 +20,7 @@ def blocks(page, language):
 
 @pytest.mark.parametrize(
     "page",
-    [pytest.param(p, id=p.name, marks=[pytest.mark.slow] * (p.name in SAMPLING)) for p in PAGES],
+    [pytest.param(p, id=p.name, marks=[pytest.mark.slow] * (p.name in LONG)) for p in PAGES],
 )
 def test_examples_run_and_links_lead_somewhere(page, tmp_path, published):
     if page.name == "tutorial.md":

@@ -63,6 +63,7 @@ def test_units_and_the_order_of_dots_change_nothing(design):
     )
 
 
+@pytest.mark.slow
 def test_parameters_are_recovered():
     recovery = mean_recovery("change-detection", range(2))
     assert set(recovery.index) == {"noise", "criterion"}

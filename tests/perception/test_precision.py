@@ -155,9 +155,10 @@ def test_one_set_size_holds_the_power():
     # With variable precision, the mean and the scale trade off: see docs/models/item-arrays.md.
     [
         ("equal", ["precision", "power", "criterion"]),
-        pytest.param("variable", ["power", "criterion"], marks=pytest.mark.slow),
+        ("variable", ["power", "criterion"]),
     ],
 )
+@pytest.mark.slow
 def test_parameters_are_recovered_within_their_standard_errors(variant, well_measured):
     settings = {"variant": variant}
     simulated = bnp.simulate(MODEL, participants=12, trials=1800, settings=settings)

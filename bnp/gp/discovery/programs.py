@@ -84,7 +84,7 @@ def program_of(flat: Flat, recipes: tuple[Recipe, ...]) -> Program:
                 for own in range(base.recipe.size)
                 if start + own not in flat.pinned
             ]
-    lists = (factors, terms, groups, derivatives)
+    lists: tuple[list, ...] = (factors, terms, groups, derivatives)
     tables = np.zeros((4, (max(map(len, lists)) // _ROWS + 1) * _ROWS, 4), np.int32)
     for table, rows in zip(tables, lists, strict=True):
         table[: len(rows)] = rows or 0

@@ -129,6 +129,7 @@ def study():
     return rows, pd.DataFrame({"participant": rows["participant"].unique(), "Age": age})
 
 
+@pytest.mark.slow
 def test_effects_are_recovered_alike_by_nuts_and_svi_and_open_in_arviz(study, tmp_path):
     options = {"effects": {"mean": "load + age"}, "tables": {"participants": study[1]}}
     fits = [bnp.fit(Smooth(), study[0], method=m, **options) for m in ("hierarchical", "svi")]
