@@ -47,6 +47,7 @@ def test_agrees_with_a_brute_force_noisy_observer(design, noise, criterion, load
     assert_agrees(found.expected, share_above(np.array(statistic), criterion))
 
 
+@pytest.mark.slow
 def test_parameters_are_recovered():
     recovery = mean_recovery("short-term-memory", [0])
     assert set(recovery.index) == {"noise", "criterion"}
