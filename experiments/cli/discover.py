@@ -1,8 +1,7 @@
 """`bnp discover`."""
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -21,19 +20,9 @@ from experiments.cli.common import (
     repeated,
     start_computing,
 )
+from experiments.cli.finding import FoundOut, TableFile, Types, find
 
 app = typer.Typer(help="Find the structure in your own table.", **PLAIN)
-
-TableFile = Annotated[
-    Path, typer.Argument(metavar="FILE", help="A table, with or without a header.")
-]
-FoundOut = Annotated[
-    Path | None, typer.Option(help="A folder for all, or a .nc, .csv, .png or .html file.")
-]
-Types = Annotated[
-    list[str] | None,
-    repeated("--type", "COL=TYPE", "real, binary, categorical, count, name or ignore."),
-]
 
 
 @app.command()
@@ -99,7 +88,7 @@ def clusters(
     """Group a table's rows, and infer how many groups there are."""
     start_computing()
     given = {"types": pairs("--type", types)}
-    _discover("clusters", bnp.partitions.discover, file, given, out, settings, seed, as_json)
+    find("clusters", bnp.partitions.discover, file, given, out, settings, seed, as_json)
 
 
 @app.command()
@@ -115,7 +104,7 @@ def features(
     """Find the features that a table's rows are made of, and infer how many there are."""
     start_computing()
     given = {"types": pairs("--type", types)}
-    _discover("features", bnp.features.discover, file, given, out, settings, seed, as_json)
+    find("features", bnp.features.discover, file, given, out, settings, seed, as_json)
 
 
 @app.command()
@@ -136,30 +125,4 @@ def motion(
     from perception.motion import discover
 
     given = {"columns": pairs("--column", columns)}
-    _discover("motion", discover, file, given, out, settings, seed, as_json)
-
-
-def _discover(
-    kind: str,
-    discover: Callable[..., Any],
-    file: Path,
-    given: dict[str, Any],
-    out: Path | None,
-    settings: list[str] | None,
-    seed: int,
-    as_json: bool,
-) -> None:
-    chosen = pairs("--set", settings)
-    for name in chosen.keys() & {"table", "trajectories", "seed", *given}:
-        raise InputError(
-            f"{name} is not a setting. It has its own place in the command: see --help."
-        )
-    if out:
-        from experiments.report import found_paths, write_found
-
-        for path in found_paths(kind, out):
-            check_out(path, str(file), None)
-    found = discover(file, seed=seed, **given, **chosen)
-    emit(as_json, found.as_data(), found.describe())
-    if out:
-        write_found(found.to_tree(), found.table(), out)
+    find("motion", discover, file, given, out, settings, seed, as_json)
