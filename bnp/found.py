@@ -25,6 +25,7 @@ class Found:
 
     kind: ClassVar[str]
     caption: ClassVar[str]
+    remedy: ClassVar[str] = "Try more draws."
 
     @classmethod
     def of(
@@ -37,7 +38,7 @@ class Found:
         **findings: Any,
     ) -> Self:
         """`findings` are plain data, with a `headline` and a list of `sentences` among them."""
-        warning = [f"Not converged: {'; '.join(doubts)}. Try more draws."] * bool(doubts)
+        warning = [f"Not converged: {'; '.join(doubts)}. {cls.remedy}"] * bool(doubts)
         findings |= {"converged": not doubts, "notes": warning + notes}
         findings |= {"settings": json.loads(to_json(settings)), "seed": int(seed)}
         attrs = {"findings": json.dumps(findings), "settings": to_json(settings), "seed": str(seed)}

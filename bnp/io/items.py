@@ -60,13 +60,15 @@ def read_items(
     types: Mapping[Any, str] | None,
     limits: tuple[int, int],
     keep_constant: bool = False,
+    find_counts: bool = False,
 ) -> Items:
     """From a file, a DataFrame or an array, of at most `limits` rows and columns.
 
     A column of two values is `binary`, one of other words `categorical`, and one of other numbers
     `real`. `types` overrides that for columns given by name or by position from 1, or as "*".
+    With `find_counts`, small whole numbers that include 0 and vary as counts do are a `count`.
     """
-    table, names = _open(source)
+    table, names = open_table(source)
     notes = []
     if len(table.cells) and _sums_up(table, names[-1]):
         table, names = table._replace(cells=table.cells[:-1]), names[:-1]
@@ -93,6 +95,8 @@ def read_items(
         elif kind != "ignore":
             column = _typed(table, position, kind)
             seen = column.values[~np.isnan(column.values)]
+            if find_counts and not kind and column.type == "real" and _are_counts(seen):
+                column = column._replace(type="count")
             if not len(seen):
                 left_out[name] = "it is empty"
             elif seen.min() == seen.max() and not (keep_constant and column.type != "categorical"):
@@ -106,7 +110,7 @@ def read_items(
     return Items(names, columns, notes)
 
 
-def _open(source: Any) -> tuple[Layout, np.ndarray]:
+def open_table(source: Any) -> tuple[Layout, np.ndarray]:
     """The table, and names for rows that no column names."""
     if isinstance(source, str | os.PathLike):
         table = find_any_layout(Path(source))
@@ -120,6 +124,11 @@ def _open(source: Any) -> tuple[Layout, np.ndarray]:
     names = frame.index.to_numpy() if frame.index.dtype.kind in "iu" else frame.index.map(str)
     table = Layout(Path("The table"), frame.reset_index(drop=True), headers, headed, [], "")
     return table, np.asarray(names)
+
+
+def _are_counts(values: np.ndarray) -> bool:
+    whole = values.min() == 0 and not (values % 1).any()
+    return bool(whole and values.mean() <= min(20, values.var() / 0.8))
 
 
 def _sums_up(table: Layout, name: object) -> bool:

@@ -15,6 +15,8 @@ from bnp.partitions.sequential import Particles, choose, particle_filter
 from bnp.partitions.split_merge import split_merge
 from bnp.partitions.state import Chain, Mixture
 from bnp.partitions.summaries import co_clustering, n_clusters, point_partition
+from bnp.partitions.views.discover import discover_views
+from bnp.partitions.views.result import Views
 
 __all__ = [
     "CRP",
@@ -32,12 +34,14 @@ __all__ = [
     "Particles",
     "PartitionPrior",
     "Poisson",
+    "Views",
     "all_partitions",
     "blocked_gibbs",
     "choose",
     "co_clustering",
     "collapsed_gibbs",
     "discover",
+    "discover_views",
     "enumerate_posterior",
     "n_clusters",
     "particle_filter",

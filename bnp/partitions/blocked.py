@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 from bnp.partitions.state import Chain, Mixture, added, in_chunks
-from bnp.sampling import pick
+from bnp.sampling import log_gamma_draws, pick
 
 
 def blocked_gibbs(mixture: Mixture, chain: Chain, key: Array) -> Chain:
@@ -23,8 +23,14 @@ def blocked_gibbs(mixture: Mixture, chain: Chain, key: Array) -> Chain:
     def parameters(cluster: tuple[Array, Array, Array]) -> tuple[Array, Array]:
         count, statistics, own_key = cluster
         for_weight, for_rest = jax.random.split(own_key)
-        weight = jax.random.gamma(for_weight, jnp.maximum(count, 1) - mixture.discount)
-        return jnp.log(weight), component.draw(statistics, for_rest)
+        return jax.lax.cond(
+            count > 0,
+            lambda: (
+                log_gamma_draws(for_weight, count - mixture.discount),
+                component.draw(statistics, for_rest),
+            ),
+            lambda: (count, statistics),  # No row can join an empty slot.
+        )
 
     clusters = (chain.counts, chain.statistics, jax.random.split(for_clusters, slots))
     log_weights, natural = jax.lax.map(parameters, clusters)

@@ -5,15 +5,14 @@ from typing import Any
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Int
 
 from bnp.partitions.component import Component
 from bnp.partitions.prior import seating
 from bnp.partitions.state import Chain, Mixture
-from bnp.sampling import pick
-
-HYPERPRIOR_SD = 2.0
+from bnp.sampling import metropolis_on_logs, pick
 
 
 def collapsed_gibbs(
@@ -65,25 +64,14 @@ def update_hyperparameters(mixture: Mixture, chain: Chain, key: Array) -> tuple[
     now, unravel = ravel_pytree(chain.component.hyperparameters())
     if not len(now):
         return chain, chain.log_likelihood()
-    centre = jnp.log(ravel_pytree(mixture.component.hyperparameters())[0])
-    steps = max(len(now), 3) + 1
-    sizes, jumps, chances = jax.random.uniform(key, (3, steps))
-    # Steps from 0.03 to 3, since a posterior may be as wide as the prior or far narrower. The
-    # first goes nowhere, and only scores the start.
-    jumps = (3 * 0.01**sizes * (2 * jumps - 1)).at[0].set(0)
 
-    def rebuilt(logs: Array) -> Component:
-        return eqx.tree_at(lambda c: c.hyperparameters(), chain.component, unravel(jnp.exp(logs)))
+    def rebuilt(values: Array) -> Chain:
+        component = eqx.tree_at(lambda c: c.hyperparameters(), chain.component, unravel(values))
+        return chain._replace(component=component)
 
-    def log_prior(logs: Array) -> Array:
-        return -0.5 * jnp.sum(((logs - centre) / HYPERPRIOR_SD) ** 2)
-
-    def step(number: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
-        logs, score = state
-        tried = logs.at[number % len(logs)].add(jumps[number])
-        new = chain._replace(component=rebuilt(tried)).log_likelihood()
-        taken = jnp.log(chances[number]) < new + log_prior(tried) - score - log_prior(logs)
-        return jnp.where(taken, tried, logs), jnp.where(taken, new, score)
-
-    logs, score = jax.lax.fori_loop(0, steps, step, (jnp.log(now), jnp.array(-jnp.inf, now.dtype)))
-    return chain._replace(component=rebuilt(logs)), score
+    centres = ravel_pytree(mixture.component.hyperparameters())[0]
+    values, scores = metropolis_on_logs(
+        lambda values: rebuilt(values).log_likelihood()[None],
+        *(now, centres, np.zeros(len(now), int), key, max(3 // len(now), 1)),
+    )
+    return rebuilt(values), scores[0]

@@ -31,7 +31,7 @@ def modelled(columns: list[ItemColumn], name: str | None, rng: np.random.Generat
         gaussian = "full-gaussian" if 1 < len(own) <= _MOST_FULL else "diagonal-gaussian"
         suits = name and registry.components.get(name).column_type == kind
         used[kind] = name if name and suits else _BY_TYPE.get(kind, gaussian)
-        blocks.append(np.column_stack([_smoothed(v, rng) for v in own] if kind == "real" else own))
+        blocks.append(np.column_stack([smoothed(v, rng) for v in own] if kind == "real" else own))
         parts.append(registry.components.get(used[kind]).for_columns(blocks[-1]))
     widths = tuple(block.shape[1] for block in blocks)
     component = parts[0] if len(parts) == 1 else Columns(tuple(parts), widths)
@@ -101,7 +101,7 @@ def _standardised(values: np.ndarray) -> np.ndarray:
     return (values - np.nanmean(values)) / np.nanstd(values)
 
 
-def _smoothed(values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def smoothed(values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """With ties undone by noise. Otherwise rows that share a value are a perfect cluster.
 
     Its SD is half the column's step or, for a heap such as a ceiling, half the distance within

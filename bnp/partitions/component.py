@@ -66,6 +66,28 @@ class Component(eqx.Module):
         return row
 
 
+class Separable(Component):
+    """A component whose columns are independent within a cluster, and can be scored one by one."""
+
+    def log_marginals(self, statistics: Array) -> Float[Array, " columns"]:
+        """Each column's term of `log_marginal`."""
+        raise NotImplementedError
+
+    def log_predictives(self, predictor: Any, row: Array) -> Float[Array, " columns"]:
+        """Each column's term of `log_predictive`."""
+        raise NotImplementedError
+
+    def owners(self, width: int) -> np.ndarray:
+        """The column that each statistic belongs to, for rows of this width."""
+        raise NotImplementedError
+
+    def log_marginal(self, statistics: Array) -> Array:
+        return self.log_marginals(statistics).sum()
+
+    def log_predictive(self, predictor: Any, row: Array) -> Array:
+        return self.log_predictives(predictor, row).sum()
+
+
 class Columns(Component):
     """Independent components side by side, each on the next of `widths` columns."""
 

@@ -9,10 +9,11 @@ import numpy as np
 from jax.scipy.special import gammaln
 from jaxtyping import Array, Float
 
-from bnp.partitions.component import Component
+from bnp.partitions.component import Separable
+from bnp.sampling import log_gamma_draws
 
 
-class _Dirichlet(Component):
+class _Dirichlet(Separable):
     """Each statistic counts one level of one column."""
 
     strength: Float[Any, "..."] = eqx.field(default=1.0, kw_only=True)
@@ -29,9 +30,9 @@ class _Dirichlet(Component):
     def hyperparameters(self) -> list[Any]:
         return [self.strength]
 
-    def log_marginal(self, statistics: Array) -> Array:
+    def log_marginals(self, statistics: Array) -> Array:
         def log_beta(counts: Array) -> Array:
-            return gammaln(counts).sum() - gammaln(self._totals(counts)).sum()
+            return self._totals(gammaln(counts)) - gammaln(self._totals(counts))
 
         prior = self._pseudo_counts(len(statistics))
         return log_beta(prior + statistics) - log_beta(prior)
@@ -41,11 +42,8 @@ class _Dirichlet(Component):
         counts = self._pseudo_counts(len(statistics)) + statistics
         return jnp.log(counts / self._by_level(self._totals(counts)))
 
-    def log_predictive(self, predictor: Array, row: Array) -> Array:
-        return jnp.sum(predictor * self.statistics(row))
-
     def draw(self, statistics: Array, key: Array) -> Array:
-        logs = jax.random.loggamma(key, self._pseudo_counts(len(statistics)) + statistics)
+        logs = log_gamma_draws(key, self._pseudo_counts(len(statistics)) + statistics)
         totals = self._totals(jnp.exp(logs)) + jnp.finfo(logs.dtype).tiny
         return logs - self._by_level(jnp.log(totals))
 
@@ -70,8 +68,14 @@ class Bernoulli(_Dirichlet):
         return jnp.concatenate([row == 1, row == 0]).astype(float)
 
     def _pseudo_counts(self, size: int) -> Array:
-        halves = [jnp.broadcast_to(half, size // 2) for half in (self.a, self.b)]
-        return self.strength * jnp.concatenate(halves, dtype=float)
+        halves = [jnp.broadcast_to(self.strength * half, size // 2) for half in (self.a, self.b)]
+        return jnp.concatenate(halves, dtype=float)
+
+    def log_predictives(self, predictor: Array, row: Array) -> Array:
+        return self._totals(predictor * self.statistics(row))
+
+    def owners(self, width: int) -> np.ndarray:
+        return np.tile(np.arange(width), 2)
 
     def _totals(self, by_level: Array) -> Array:
         return by_level.reshape(2, -1).sum(axis=0)
@@ -96,24 +100,29 @@ class Categorical(_Dirichlet):
         counts = [np.bincount(column[~np.isnan(column)].astype(int)) + 1 for column in values.T]
         return cls(tuple(map(len, counts)), np.concatenate([2 * c / c.sum() for c in counts]))
 
-    def _columns(self) -> np.ndarray:
-        return np.repeat(np.arange(len(self.levels)), self.levels)
+    def owners(self, width: int) -> np.ndarray:
+        return np.repeat(np.arange(width), self.levels)
+
+    def log_predictives(self, predictor: Array, row: Array) -> Array:
+        firsts = np.cumsum([0, *self.levels[:-1]])
+        return jnp.where(row >= 0, predictor[firsts + jnp.nan_to_num(row).astype(int)], 0)
 
     def statistics(self, row: Array) -> Array:
         values = np.concatenate([np.arange(size) for size in self.levels])
         return (self._by_level(row) == values).astype(float)
 
     def _pseudo_counts(self, size: int) -> Array:
-        return self.strength * self.weights * jnp.ones(size)
+        return self._by_level(self.strength * jnp.ones(len(self.levels))) * self.weights
 
     def _totals(self, by_level: Array) -> Array:
-        return jax.ops.segment_sum(by_level, self._columns(), len(self.levels), True)
+        width = len(self.levels)
+        return jax.ops.segment_sum(by_level, self.owners(width), width, True)
 
     def _by_level(self, by_column: Array) -> Array:
-        return by_column[self._columns()]
+        return by_column[self.owners(len(self.levels))]
 
 
-class Poisson(Component):
+class Poisson(Separable):
     """Columns of counts. In a cluster, each has a rate λ ~ Gamma(shape, shape / mean)."""
 
     column_type: ClassVar[str] = "count"
@@ -138,14 +147,28 @@ class Poisson(Component):
         events, cells = statistics.reshape(2, -1)
         return self.shape + events, jnp.divide(self.shape, self.mean) + cells
 
-    def log_marginal(self, statistics: Array) -> Array:
-        def log_normaliser(shape: Array, rate: Array) -> Array:
-            return jnp.sum(gammaln(shape) - shape * jnp.log(rate))
+    def owners(self, width: int) -> np.ndarray:
+        return np.tile(np.arange(width), 2)
 
+    def log_marginals(self, statistics: Array) -> Array:
         prior = self._posterior(jnp.zeros_like(statistics))
-        return log_normaliser(*self._posterior(statistics)) - log_normaliser(*prior)
+        return _log_normaliser(*self._posterior(statistics)) - _log_normaliser(*prior)
+
+    def predictor(self, statistics: Array) -> Array:
+        """Each rate's posterior shape and rate, and their log normaliser."""
+        posterior = self._posterior(statistics)
+        return jnp.stack([*posterior, _log_normaliser(*posterior)])
+
+    def log_predictives(self, predictor: Array, row: Array) -> Array:
+        shape, rate, before = predictor
+        after = _log_normaliser(shape + jnp.nan_to_num(row), rate + 1)
+        return (after - before) * ~jnp.isnan(row)
 
     def draw(self, statistics: Array, key: Array) -> Array:
         shape, rate = self._posterior(statistics)
-        logs = jax.random.loggamma(key, shape) - jnp.log(rate)
+        logs = log_gamma_draws(key, shape) - jnp.log(rate)
         return jnp.concatenate([logs, -jnp.exp(logs)])
+
+
+def _log_normaliser(shape: Array, rate: Array) -> Array:
+    return gammaln(shape) - shape * jnp.log(rate)

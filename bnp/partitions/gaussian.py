@@ -12,7 +12,8 @@ from jax.scipy.linalg import cho_solve, solve_triangular
 from jax.scipy.special import gammaln
 from jaxtyping import Array, Float
 
-from bnp.partitions.component import Component
+from bnp.partitions.component import Component, Separable
+from bnp.sampling import log_gamma_draws
 
 _LOG_PI, _LOG_2PI = math.log(math.pi), math.log(2 * math.pi)
 
@@ -29,7 +30,7 @@ class _Normal(Component):
         return [self.scale, self.strength, self.dof]
 
 
-class DiagonalGaussian(_Normal):
+class DiagonalGaussian(_Normal, Separable):
     """Independent columns, each with σ² ~ Scaled-Inv-χ²(dof, scale), μ ~ N(mean, σ² / strength)."""
 
     @classmethod
@@ -47,11 +48,14 @@ class DiagonalGaussian(_Normal):
         spread = self.dof * self.scale + jnp.maximum(squares - total**2 / strength, 0)
         return total / strength, strength, self.dof + count, spread
 
-    def log_marginal(self, statistics: Array) -> Array:
+    def owners(self, width: int) -> np.ndarray:
+        return np.tile(np.arange(width), 3)
+
+    def log_marginals(self, statistics: Array) -> Array:
         def log_normaliser(of: Array) -> Array:
             _, strength, dof, spread = self._posterior(of)
             logs = jnp.log(strength) + dof * (jnp.log(spread) + _LOG_PI)
-            return jnp.sum(gammaln(dof / 2) - logs / 2)
+            return gammaln(dof / 2) - logs / 2
 
         return log_normaliser(statistics) - log_normaliser(jnp.zeros_like(statistics))
 
@@ -61,15 +65,15 @@ class DiagonalGaussian(_Normal):
         constant = gammaln((dof + 1) / 2) - gammaln(dof / 2) + (jnp.log(precision) - _LOG_PI) / 2
         return jnp.stack([self.mean + centre, precision, (dof + 1) / 2, constant])
 
-    def log_predictive(self, predictor: Array, row: Array) -> Array:
+    def log_predictives(self, predictor: Array, row: Array) -> Array:
         centre, precision, power, constant = predictor
         each = constant - power * jnp.log1p(precision * (jnp.nan_to_num(row) - centre) ** 2)
-        return jnp.sum(each * ~jnp.isnan(row))
+        return each * ~jnp.isnan(row)
 
     def draw(self, statistics: Array, key: Array) -> Array:
         centre, strength, dof, spread = self._posterior(statistics)
         for_variance, for_mean = jax.random.split(key)
-        precision = 2 * jax.random.gamma(for_variance, dof / 2) / spread
+        precision = 2 * jnp.exp(log_gamma_draws(for_variance, dof / 2)) / spread
         mean = centre + jax.random.normal(for_mean, centre.shape) / jnp.sqrt(strength * precision)
         constant = (jnp.log(precision) - _LOG_2PI - precision * mean**2) / 2
         return jnp.concatenate([constant, precision * mean, -precision / 2])

@@ -1,11 +1,16 @@
 """The Chinese restaurant's probabilities, with a concentration that is known or summed out."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jax.scipy.special import gammaln, logsumexp
 from jaxtyping import Array, ArrayLike, Float
+
+from bnp.runtime import quickly_compiled
+
+MOST_CLUSTERS = 1024
 
 
 def log_opening(concentration: ArrayLike, discount: ArrayLike, n: ArrayLike, most: int) -> Array:
@@ -60,3 +65,19 @@ class PartitionPrior(NamedTuple):
     def log_opening(self, n: ArrayLike, most: int) -> Float[Array, " clusters"]:
         """log V(n, K), with the concentration summed out."""
         return logsumexp(self.log_joint(n, most), axis=0)
+
+
+def opening_table(prior: PartitionPrior, n: int) -> np.ndarray:
+    """`log_opening` on the host, for every number of clusters that a sampler may ask about."""
+    return _opening_table(tuple(np.asarray(part, float).tobytes() for part in prior), n)
+
+
+@lru_cache(64)
+def _opening_table(packed: tuple[bytes, ...], n: int) -> np.ndarray:
+    concentrations, log_weights, (discount,) = (np.frombuffer(part) for part in packed)
+    prior = PartitionPrior(concentrations, log_weights, discount)
+    return np.asarray(quickly_compiled(_log_opening)(MOST_CLUSTERS + 1, prior, n))
+
+
+def _log_opening(most: int, prior: PartitionPrior, n: Array) -> Array:
+    return prior.log_opening(n, most)

@@ -58,12 +58,8 @@ class Clusters(Found):
 
     def co_clustering(self, rows: Any = None) -> xr.DataArray:
         """The probability that two rows share a cluster, for all or for these positions."""
-        chosen = np.arange(len(self.labels))[slice(None) if rows is None else rows]
-        if len(chosen) > _MOST_PAIRED:
-            raise InputError(f"Give the positions of up to {_MOST_PAIRED:,} rows to compare.")
         draws, names = self.posterior["labels"].to_numpy(), self.tree["rows"]["names"].to_numpy()
-        shares = summaries.co_clustering(draws[..., chosen], self.posterior["weight"].to_numpy())
-        return xr.DataArray(shares, {"row": names[chosen], "other": names[chosen]})
+        return paired_rows(draws, self.posterior["weight"].to_numpy(), names, rows)
 
     def table(self) -> pd.DataFrame:
         names = self.tree["rows"]["names"].to_numpy()
@@ -73,6 +69,20 @@ class Clusters(Found):
         from bnp.partitions.figures import clusters_figure
 
         return clusters_figure(self)
+
+
+def paired_rows(
+    draws: np.ndarray, weights: np.ndarray | None, names: np.ndarray, rows: Any
+) -> xr.DataArray:
+    """Labelled co-clustering, from labels (..., n), for the positions `rows` or else for all."""
+    try:
+        chosen = np.atleast_1d(np.arange(len(names))[slice(None) if rows is None else rows])
+    except IndexError:
+        raise InputError(f"rows must be positions from 0 to {len(names) - 1:,}.") from None
+    if not 1 <= len(chosen) <= _MOST_PAIRED:
+        raise InputError(f"Give the positions of up to {_MOST_PAIRED:,} rows to compare.")
+    shares = summaries.co_clustering(draws[..., chosen], weights)
+    return xr.DataArray(shares, {"row": names[chosen], "other": names[chosen]})
 
 
 def clusters_of(
@@ -116,7 +126,7 @@ def clusters_of(
     if len(sizes) > len(largest):
         sentences.append(f"The other {len(sizes) - len(largest)} are smaller.")
     basis = "; ".join(
-        f"{_listed([c.name for c in items.columns if c.type == kind])} as {kind} ({name})"
+        f"{listed([c.name for c in items.columns if c.type == kind])} as {kind} ({name})"
         for kind, name in components.items()
     )
     return Clusters.of(
@@ -141,8 +151,9 @@ def _log_joint(most: int, prior: PartitionPrior, n: int) -> Any:
     return prior.log_joint(n, most)
 
 
-def _listed(names: list[str]) -> str:
-    return ", ".join(names[:8]) + f" and {len(names) - 8:,} more" * (len(names) > 8)
+def listed(names: Any, most: int = 8) -> str:
+    """The first few names, and a count of the rest."""
+    return ", ".join(map(str, names[:most])) + f" and {len(names) - most:,} more" * (len(names) > most)
 
 
 def _projection(columns: list[ItemColumn], points: np.ndarray, shown: np.ndarray) -> xr.Dataset:

@@ -9,19 +9,19 @@ from jaxtyping import Array
 
 from bnp.errors import InputError, NumericalError
 from bnp.partitions.blocked import blocked_gibbs
+from bnp.partitions.chains import new_seed
 from bnp.partitions.collapsed import collapsed_gibbs, update_hyperparameters
 from bnp.partitions.component import Component
-from bnp.partitions.prior import PartitionPrior
+from bnp.partitions.prior import MOST_CLUSTERS, PartitionPrior
 from bnp.partitions.split_merge import split_merge
 from bnp.partitions.starts import Start
 from bnp.partitions.state import Chain, Mixture
-from bnp.partitions.summaries import Posterior, disagreement, same_clusters
+from bnp.partitions.summaries import CLOSE, Posterior, disagreement, same_clusters
 from bnp.runtime import map_on_cores, padded_size, quickly_compiled
 from bnp.splitmix import quick_key
 
-FIRST_SLOTS, MOST_CLUSTERS = 32, 1024
+FIRST_SLOTS = 32
 _DOUBLINGS, _VISITS_AT_RANDOM, _FEWEST_MERGED = 4, 64, 300
-_CLOSE = 0.15
 
 
 def more_slots(slots: int) -> int:
@@ -86,7 +86,7 @@ class _Runner:
         return np.pad(rows, (0, padded_size(len(rows), 256) - len(rows)), constant_values=n)
 
     def sweep(self, greedy: bool = False) -> tuple[np.ndarray, float]:
-        given = (self._visits(), self.rng.integers(2**32, size=2, dtype=np.uint32), greedy)
+        given = (self._visits(), new_seed(self.rng), greedy)
         while True:
             chain, score = quickly_compiled(_sweep)(self.blocked, self.mixture, self.chain, *given)
             if not chain.overflow:
@@ -128,7 +128,7 @@ def sample_partitions(
         runs = map_on_cores(partial(run, doubling=doubling), runners, "Sampling", warm=True)
         labels, scores = (np.array([[draw[i] for draw in own] for own in runs]) for i in (0, 1))
         apart = disagreement(labels)
-        if apart < _CLOSE:
+        if apart < CLOSE:
             return Posterior(labels, None, scores, [], [])
         rough = f"the chains differ on up to {min(apart, 1):.0%} of a row's companions"
         if doubling and same_clusters(labels):

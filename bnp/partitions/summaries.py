@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import xlogy
 
+CLOSE = 0.15
 _PAIRS_AT_ONCE = 2**24
 _CANDIDATES, _VOTERS, _ROWS_COMPARED, _ROWS_WATCHED = 20, 100, 2000, 200
 
@@ -85,6 +86,13 @@ def same_clusters(draws: np.ndarray) -> bool:
         if (likeness[sizes >= 5] < 0.6).any():
             return False
     return True
+
+
+def verdict(draws: np.ndarray) -> str:
+    """Whether chains' labels are `close`, only `rough`ly alike, or `apart`."""
+    if disagreement(draws) < CLOSE:
+        return "close"
+    return "rough" if same_clusters(draws) else "apart"
 
 
 def spread(size: int, most: int) -> np.ndarray:

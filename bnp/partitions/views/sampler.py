@@ -1,0 +1,207 @@
+"""One Markov chain over views, their clusters of rows, and the columns' hyperparameters."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from bnp.errors import NumericalError
+from bnp.partitions.blocked import blocked_gibbs
+from bnp.partitions.chains import new_seed
+from bnp.partitions.collapsed import collapsed_gibbs
+from bnp.partitions.distributions import CRP
+from bnp.partitions.prior import PartitionPrior, opening_table
+from bnp.partitions.sampler import FIRST_SLOTS, more_slots
+from bnp.partitions.split_merge import split_merge
+from bnp.partitions.state import Chain, Mixture, tally
+from bnp.partitions.views.view import View
+from bnp.runtime import padded_size, quickly_compiled
+from bnp.splitmix import quick_key
+
+_MOST_COLLAPSED, _VISITS, _FEWEST_MERGED = 256, 64, 300
+
+
+class Table(NamedTuple):
+    """What chains share: the columns with their priors' centres, and `n` rows before padding."""
+
+    view: View
+    rows: Array
+    n: int
+    prior: PartitionPrior
+
+    @classmethod
+    def of(cls, view: View, rows: np.ndarray, prior: PartitionPrior) -> "Table":
+        """With the rows padded, and moved to the device once."""
+        padded = np.pad(rows, ((0, padded_size(len(rows), 8) - len(rows)), (0, 0)))
+        return cls(jax.device_put(view), jax.device_put(padded), len(rows), prior)
+
+
+class Seating(NamedTuple):
+    """A partition of the rows, its sums, and each column's log likelihood under it."""
+
+    labels: Any
+    counts: Any
+    statistics: Any
+    fits: Any
+
+
+class Draw(NamedTuple):
+    """Each column's view; by view, the rows' `labels` and the `weights` of the clusters that a
+    new row may join, a new one last; and each part's `predictors`, by cluster in its column's view.
+    """
+
+    views: np.ndarray
+    labels: np.ndarray
+    weights: np.ndarray
+    predictors: list[np.ndarray]
+    log_likelihood: float
+
+
+def _seated(slots: int, view: View, rows: Array, labels: Array) -> Seating:
+    counts, statistics = tally(view, rows, labels, slots)
+    return Seating(labels, counts, statistics, view.log_likelihoods(statistics))
+
+
+def _from_prior(size: int, concentration: Array, seed: Array) -> Array:
+    return CRP(concentration, size, validate_args=False).sample(quick_key(seed))
+
+
+def _moved_rows(
+    blocked: bool, mixture: Mixture, seating: Seating, visited: Array, seed: Array, greedy: Array
+) -> tuple[Seating, Array]:
+    keys, view = jax.random.split(quick_key(seed), 3), mixture.component
+    assert isinstance(view, View)
+    chain = Chain(view, mixture.rows, *seating[:3], jnp.array(False))
+    if blocked:
+        chain = blocked_gibbs(mixture, chain, keys[0])
+    chain = collapsed_gibbs(mixture, chain, keys[1], visited)
+    chain = split_merge(mixture, chain, keys[2], 8 + 200 * greedy, greedy)
+    fits = view.log_likelihoods(chain.statistics)
+    return Seating(chain.labels, chain.counts, chain.statistics, fits), chain.overflow
+
+
+def _moved_hyperparameters(
+    _: None, view: View, centre: View, statistics: Array, seed: Array
+) -> tuple[View, Array]:
+    return view.with_new_hyperparameters(centre, statistics, quick_key(seed))
+
+
+def _predictors(_: None, view: View, statistics: Array) -> list[Array]:
+    return jax.vmap(view.predictor)(statistics)
+
+
+@dataclass
+class ViewsRunner:
+    """`start` gives each column's view, and each view's labels for the rows."""
+
+    table: Table
+    start: Callable[[np.random.Generator], tuple[np.ndarray, list[np.ndarray]]]
+    rng: np.random.Generator
+
+    def begin(self) -> None:
+        self.view, self.owners = self.table.view, self.table.view.owners()
+        self.views, labels = self.start(self.rng)
+        self.seatings = [self._seat(own) for own in labels]
+        # A start has too many clusters. Large ones would take long to fade, so merges undo them.
+        for number in range(4 * (self.table.n > _FEWEST_MERGED)):
+            self._move_rows(greedy=number > 0)
+            self._move_hyperparameters()
+
+    def sweep(self) -> None:
+        self._move_rows()
+        self._move_columns()
+        self._move_hyperparameters()
+
+    def _seat(self, labels: np.ndarray, slots: int = FIRST_SLOTS) -> Seating:
+        n, rows = self.table.n, self.table.rows
+        padded = np.full(len(rows), -1, np.int32)
+        padded[:n] = labels[:n]
+        while slots <= padded.max() + 1:
+            slots = more_slots(slots)
+        return quickly_compiled(_seated)(slots, self.view, rows, padded)
+
+    def _move_rows(self, greedy: bool = False) -> None:
+        _, rows, n, prior = self.table
+        blocked = n > _MOST_COLLAPSED
+        for number, seating in enumerate(self.seatings):
+            view = View(self.view.parts, self.view.widths, 1.0 * (self.views == number))
+            visited = self.rng.integers(n, size=_VISITS) if blocked else np.arange(len(rows))
+            given = (visited, new_seed(self.rng), greedy)
+            while True:
+                slots = len(seating.counts)
+                mixture = Mixture(view, rows, n, opening_table(prior, n)[: slots + 2], 0.0)  # type: ignore[arg-type]
+                moved, overflow = quickly_compiled(_moved_rows)(blocked, mixture, seating, *given)
+                if not overflow:
+                    break
+                seating = self._seat(np.asarray(seating.labels), more_slots(slots))
+            self.seatings[number] = moved
+
+    def _fresh(self) -> Seating:
+        prior = self.table.prior
+        concentration = self.rng.choice(prior.concentrations, p=np.exp(prior.log_weights))
+        given = (len(self.table.rows), concentration, new_seed(self.rng))
+        return self._seat(np.asarray(quickly_compiled(_from_prior)(*given)))
+
+    def _move_columns(self) -> None:
+        """Gibbs steps with one spare view from the prior, kept until a column takes it or another
+        falls empty (Favaro & Teh 2013)."""
+        views, seatings = self.views, [*self.seatings, self._fresh()]
+        fits = np.array([seating.fits for seating in seatings])
+        sizes = np.bincount(views, minlength=len(seatings))
+        opening, spare = np.diff(opening_table(self.table.prior, len(views))), len(seatings) - 1
+        for column in range(len(views)):
+            sizes[views[column]] -= 1
+            spare = spare if sizes[views[column]] else views[column]
+            weights = np.log(sizes, out=np.full(len(sizes), -np.inf), where=sizes > 0)
+            weights[spare] = opening[np.count_nonzero(sizes)]
+            views[column] = np.argmax(weights + fits[:, column] + self.rng.gumbel(size=len(sizes)))
+            sizes[views[column]] += 1
+            if sizes[spare]:
+                seatings.append(self._fresh())
+                fits, spare = np.vstack([fits, seatings[-1].fits]), len(sizes)
+                sizes = np.append(sizes, 0)
+        used, self.views = np.unique(views, return_inverse=True)
+        self.seatings = [seatings[number] for number in used]
+
+    def _own_statistics(self) -> np.ndarray:
+        """Each column's statistics in the clusters of its view, with empty slots last."""
+        slots = max(len(seating.counts) for seating in self.seatings)
+        statistics = np.zeros((slots, len(self.owners)))
+        for number, seating in enumerate(self.seatings):
+            own = np.asarray(seating.statistics)[np.asarray(seating.counts) > 0]
+            statistics[: len(own)] += own * (self.views[self.owners] == number)
+        return statistics
+
+    def _move_hyperparameters(self) -> None:
+        given = (self.view, self.table.view, self._own_statistics(), new_seed(self.rng))
+        self.view, fits = quickly_compiled(_moved_hyperparameters)(None, *given)
+        self.log_likelihood = float(np.sum(np.asarray(fits)))
+        if not np.isfinite(self.log_likelihood):
+            raise NumericalError("The table's likelihood is not finite. Look for extreme values.")
+
+    def draw(self) -> Draw:
+        n = self.table.n
+        counts = [np.asarray(seating.counts) for seating in self.seatings]
+        labels = [
+            (np.cumsum(own > 0) - 1).astype(np.int16)[np.asarray(seating.labels)[:n]]
+            for own, seating in zip(counts, self.seatings, strict=True)
+        ]
+        # With the concentration summed out, a new row's weights are those of n + 1 rows.
+        opening = np.exp(np.diff(opening_table(self.table.prior, n + 1)))
+        weights = np.zeros((len(counts), max(map(np.count_nonzero, counts)) + 1))
+        for row, own in zip(weights, counts, strict=True):
+            row[: np.count_nonzero(own) + 1] = [*own[own > 0], opening[np.count_nonzero(own)]]
+        statistics = self._own_statistics()
+        statistics = np.vstack([statistics, 0 * statistics[0]])
+        predictors = quickly_compiled(_predictors)(None, self.view, statistics)
+        return Draw(
+            self.views.astype(np.int16),
+            np.array(labels),
+            weights / weights.sum(axis=1, keepdims=True),
+            [np.asarray(part)[: weights.shape[1]].astype(np.float32) for part in predictors],
+            self.log_likelihood,
+        )
