@@ -34,7 +34,9 @@ def lace(folder: Path, job: dict, marks: list[int]) -> list[tuple[float, float]]
         start = time.process_time()
         engine.update(int(sweeps), quiet=True)
         spent += time.process_time() - start
-        scores = [engine.logp(row) for row in rows] if test.isna().any().any() else engine.logp(test)
+        scores = (
+            [engine.logp(row) for row in rows] if test.isna().any().any() else engine.logp(test)
+        )
         curve.append((spent, float(np.mean(np.asarray(scores)))))
     return curve
 

@@ -12,11 +12,9 @@ from functools import cached_property
 from importlib.metadata import EntryPoint, entry_points
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from bnp.errors import InputError, unknown
-
-Entry = TypeVar("Entry")
 
 _COMMON_NAMES = ("experiments", "memory", "perception")
 
@@ -36,7 +34,7 @@ class Registry:
             declared.setdefault(point.name, []).append(point)
         return declared
 
-    def register(self, name: str) -> Callable[[Entry], Entry]:
+    def register[Entry](self, name: str) -> Callable[[Entry], Entry]:
         """A decorator. Registering again from the same package replaces the earlier entry."""
         package = _package(sys._getframe(1).f_globals.get("__name__", "__main__"))
 

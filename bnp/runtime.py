@@ -8,16 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import cache
-from typing import TypeVar
 
 import jax
 import numpy as np
 from rich.console import Console
 from rich.progress import track
 from threadpoolctl import ThreadpoolController
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 show_progress: ContextVar[bool] = ContextVar("show_progress", default=False)
 
@@ -48,16 +44,14 @@ def seed_for(*identity: object) -> np.ndarray:
 
 
 @cache
-def quickly_compiled(function: Callable[..., Result]) -> Callable[..., Result]:
+def quickly_compiled[Result](function: Callable[..., Result]) -> Callable[..., Result]:
     """`jax.jit`, with a static first argument, for a program whose time goes to LAPACK.
 
-    On a CPU these options halve compilation and cost such a program nothing.
+    On a CPU this option shortens compilation and costs such a program nothing.
     """
     options: dict[str, object] = {}
     if jax.default_backend() == "cpu":
         options = {"xla_backend_optimization_level": 1}
-        if jax.__version_info__ < (0, 11):
-            options = {"xla_cpu_use_fusion_emitters": False}
     return jax.jit(function, static_argnums=0, compiler_options=options)
 
 
@@ -66,7 +60,7 @@ def calls_lapack(program: object) -> bool:
     return bool(_LAPACK.search(str(program)))
 
 
-def map_on_cores(
+def map_on_cores[Item, Result](
     task: Callable[[Item], Result],
     items: Sequence[Item],
     description: str,
@@ -96,7 +90,9 @@ def map_on_cores(
         pool.shutdown(cancel_futures=True)
 
 
-def with_progress(results: Iterable[Result], description: str, total: int) -> Iterable[Result]:
+def with_progress[Result](
+    results: Iterable[Result], description: str, total: int
+) -> Iterable[Result]:
     """The same results, with a bar on standard error if the command shows progress."""
     if not show_progress.get():
         return results

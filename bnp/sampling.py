@@ -1,14 +1,11 @@
 """Small pieces that discrete samplers share."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
-
-Tree = TypeVar("Tree")
 
 HYPERPRIOR_SD = 2.0
 
@@ -62,7 +59,9 @@ def metropolis_on_logs(
     Each of those depends only on the values in its own group, so the groups all move at once.
     """
     order = np.argsort(groups, kind="stable")
-    ranks = (np.arange(len(groups)) - np.searchsorted(groups[order], groups[order]))[order.argsort()]
+    ranks = (np.arange(len(groups)) - np.searchsorted(groups[order], groups[order]))[
+        order.argsort()
+    ]
     sizes = np.bincount(groups)
     steps = rounds * sizes.max() + 1
     widths, jumps, chances = jax.random.uniform(key, (3, steps, len(sizes)), values.dtype)
@@ -84,6 +83,6 @@ def metropolis_on_logs(
     return jax.lax.fori_loop(0, steps, step, (values, jnp.full(len(sizes), -jnp.inf, values.dtype)))
 
 
-def either(condition: Array, if_true: Tree, if_false: Tree) -> Tree:
+def either[Tree](condition: Array, if_true: Tree, if_false: Tree) -> Tree:
     """One of two pytrees."""
     return jax.tree.map(lambda a, b: jnp.where(condition, a, b), if_true, if_false)

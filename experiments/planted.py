@@ -23,7 +23,9 @@ def crossed_table(
             values = 1.0 * (rng.random(n) < 0.1 + 0.8 * places[own])
         elif kind == "category":
             usual = rng.permutation(max(k, 4))[own] % 4
-            values = np.array([*"abcd"])[np.where(rng.random(n) < 0.8, usual, rng.integers(4, size=n))]
+            values = np.array([*"abcd"])[
+                np.where(rng.random(n) < 0.8, usual, rng.integers(4, size=n))
+            ]
         else:
             values = rng.poisson(0.5 + 12 * places[own])
         table[f"{kind}_{j}"] = values

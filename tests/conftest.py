@@ -11,11 +11,6 @@ import bnp
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 
-# Most of the tests' time goes to compilation, which this option of older versions halves.
-if jax.__version_info__ < (0, 11):
-    os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
-
-
 # These run small programs briefly, so optimising them costs more than it saves.
 BRIEF = {
     "test_gibbs",

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from bnp.fitting.criteria import CRITERIA, DEVIANCES, Scores, scores_of
 from bnp.fitting.selection import select
 from bnp.io.results import load, new_result
 
-Fit: TypeAlias = xr.DataTree | str | os.PathLike[str]
+type Fit = xr.DataTree | str | os.PathLike[str]
 
 
 def compare(

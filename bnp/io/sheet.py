@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations
 from pathlib import Path
-from typing import TypeAlias
 
 import pandas as pd
 
@@ -15,7 +14,7 @@ from bnp.errors import InputError
 from bnp.io.grids import PARQUET, Grid, index_as_columns, only_grid, open_grids, read_parquet
 from bnp.io.schema import Column
 
-Source: TypeAlias = pd.DataFrame | str | os.PathLike[str]
+type Source = pd.DataFrame | str | os.PathLike[str]
 
 SEPARATORS = ",;\t| "
 _HEADER_WITHIN = 50

@@ -9,7 +9,6 @@ import numpy as np
 from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Int
 
-from bnp.partitions.component import Component
 from bnp.partitions.prior import seating
 from bnp.partitions.state import Chain, Mixture
 from bnp.sampling import metropolis_on_logs, pick

@@ -153,7 +153,9 @@ def _log_joint(most: int, prior: PartitionPrior, n: int) -> Any:
 
 def listed(names: Any, most: int = 8) -> str:
     """The first few names, and a count of the rest."""
-    return ", ".join(map(str, names[:most])) + f" and {len(names) - most:,} more" * (len(names) > most)
+    return ", ".join(map(str, names[:most])) + f" and {len(names) - most:,} more" * (
+        len(names) > most
+    )
 
 
 def _projection(columns: list[ItemColumn], points: np.ndarray, shown: np.ndarray) -> xr.Dataset:

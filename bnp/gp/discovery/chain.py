@@ -6,7 +6,7 @@ node is a base kernel with probability `LEAF`, and otherwise a sum, product or c
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,8 +17,6 @@ from bnp.gp.discovery.grammar import Grammar
 from bnp.gp.discovery.trees import Node
 
 LEAF = 0.7
-
-Option = TypeVar("Option")
 
 
 class State(NamedTuple):
@@ -51,7 +49,7 @@ class Chain:
     def _accepts(self, log_ratio: float) -> bool:
         return -self.rng.exponential() < log_ratio
 
-    def _pick(self, options: Sequence[Option]) -> Option:
+    def _pick[Option](self, options: Sequence[Option]) -> Option:
         return options[int(self.rng.integers(len(options)))]
 
     def _drawn(self, base: Base) -> np.ndarray:

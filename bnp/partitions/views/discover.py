@@ -47,7 +47,7 @@ def discover_views(
     cells = n * sum(max(len(column.levels), 1) for column in items.columns)
     if cells > MOST_CELLS:
         raise InputError(
-            f"{cells:,} cells, with one for each category, are more than the limit of {MOST_CELLS:,}."
+            f"{cells:,} cells, one for each category, are more than the limit of {MOST_CELLS:,}."
         )
     # Moves that look at a cluster's first few rows need those to be a fair sample.
     rows = rng.permutation(n)
@@ -60,7 +60,9 @@ def discover_views(
 
 
 def _table(columns: list[ItemColumn], rng: np.random.Generator) -> Table:
-    rows = np.column_stack([smoothed(c.values, rng) if c.type == "real" else c.values for c in columns])
+    rows = np.column_stack(
+        [smoothed(c.values, rng) if c.type == "real" else c.values for c in columns]
+    )
     families = np.array([_FAMILIES[column.type] for column in columns])
     parts: list[Separable] = []
     for family in np.unique(families):

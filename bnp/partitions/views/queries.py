@@ -106,13 +106,17 @@ class Queries:
                     values = values.where((values >= 0) & (values % 1 == 0))
                 wanted = "a count" if column.type == "count" else "a finite number"
             if (bad := values.isna() & cells.notna()).any():
-                raise InputError(f"Column {name!r}: {as_text(cells[bad].iloc[0])!r} is not {wanted}.")
+                raise InputError(
+                    f"Column {name!r}: {as_text(cells[bad].iloc[0])!r} is not {wanted}."
+                )
             coded[position] = values.to_numpy(float)
         return coded
 
     def _scores(self, cells: dict[int, np.ndarray]) -> np.ndarray:
         """log p(cluster, cells), with the shape (draws, views, slots, rows)."""
-        logs = np.log(self.weights, out=np.full(self.weights.shape, -np.inf), where=self.weights > 0)
+        logs = np.log(
+            self.weights, out=np.full(self.weights.shape, -np.inf), where=self.weights > 0
+        )
         logs[self.weights.sum(axis=2) == 0, 0] = 0  # A view that a draw lacks adds nothing.
         scores = np.repeat(logs[..., None], max(map(len, cells.values()), default=1), axis=-1)
         for j, values in cells.items():

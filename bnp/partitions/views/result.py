@@ -123,7 +123,9 @@ class Views(Found):
     def columns(self) -> list[ItemColumn]:
         """The table as it was read."""
         data, types = self.tree["data"], self.types
-        parts = zip(types.items(), data["values"].to_numpy(), data["levels"].to_numpy(), strict=True)
+        parts = zip(
+            types.items(), data["values"].to_numpy(), data["levels"].to_numpy(), strict=True
+        )
         return [ItemColumn(*named, values, tuple(json.loads(own))) for named, values, own in parts]
 
     @cached_property
