@@ -1,6 +1,7 @@
 """Small pieces that discrete samplers share."""
 
 from collections.abc import Callable
+from functools import reduce
 
 import jax
 import jax.numpy as jnp
@@ -8,6 +9,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 HYPERPRIOR_SD = 2.0
+_STIRLING = (-691 / 360360, 1 / 1188, -1 / 1680, 1 / 1260, -1 / 360, 1 / 12)
 
 
 def pick(
@@ -44,6 +46,25 @@ def log_gamma_draws(key: Array, shapes: Float[Array, "..."]) -> Float[Array, "..
     # That was a draw for shape + 1, which a power of a uniform scales down.
     shrinking = jax.random.exponential(jax.random.fold_in(key, 0), mode.shape, mode.dtype)
     return logs + jnp.log(mode) - shrinking / shapes
+
+
+def log_beta(a: Array, b: Array) -> Array:
+    """log B(a, b) for positive numbers, in four logs where three log gammas take a dozen.
+
+    Each argument is raised by 6, where Stirling's series is good to 1e-12.
+    """
+
+    def stirling(x: Array) -> Array:
+        y = x + 6
+        series = reduce(lambda total, term: total * (1 / y) ** 2 + term, _STIRLING) / y
+        return (y - 0.5) * jnp.log(y) + series
+
+    def rising(x: Array) -> Array:
+        pair = x * (x + 5)
+        return pair * (pair + 4) * (pair + 6)
+
+    raised = stirling(a) + stirling(b) - stirling(a + b) + np.log(2 * np.pi) / 2 - 6
+    return raised + jnp.log(rising(a + b) / (rising(a) * rising(b)))
 
 
 def metropolis_on_logs(

@@ -30,3 +30,24 @@ def crossed_table(
             values = rng.poisson(0.5 + 12 * places[own])
         table[f"{kind}_{j}"] = values
     return pd.DataFrame(table), views, labels
+
+
+def block_chances(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
+    """Chances of a link of 0.1 or 0.8, such that no two clusters on an axis have the same."""
+    while True:
+        strong = rng.random(shape) < 0.4
+        if all(
+            len(np.unique(strong, axis=axis).swapaxes(0, axis)) == k for axis, k in enumerate(shape)
+        ):
+            return np.where(strong, 0.8, 0.1)
+
+
+def sparse_communities(
+    n: int, clusters: int, degree: int, rng: np.random.Generator
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """A list of directed links, of which four in five stay in a cluster; and the clusters."""
+    sources, targets = rng.integers(n, size=(2, n * degree))
+    inside = (targets - targets % clusters + sources % clusters) % (n - n % clusters)
+    targets = np.where(rng.random(len(sources)) < 0.8, inside, targets)
+    links = pd.DataFrame({"source": sources, "target": targets})
+    return links[sources != targets], np.arange(n) % clusters

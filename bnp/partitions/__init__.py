@@ -10,6 +10,8 @@ from bnp.partitions.exact import Enumeration, enumerate_posterior
 from bnp.partitions.gaussian import DiagonalGaussian, FullGaussian
 from bnp.partitions.labels import all_partitions, relabel
 from bnp.partitions.prior import PartitionPrior, seating
+from bnp.partitions.relations.discover import discover_relations
+from bnp.partitions.relations.result import Relations
 from bnp.partitions.result import Clusters
 from bnp.partitions.sequential import Particles, choose, particle_filter
 from bnp.partitions.split_merge import split_merge
@@ -34,6 +36,7 @@ __all__ = [
     "Particles",
     "PartitionPrior",
     "Poisson",
+    "Relations",
     "Views",
     "all_partitions",
     "blocked_gibbs",
@@ -41,6 +44,7 @@ __all__ = [
     "co_clustering",
     "collapsed_gibbs",
     "discover",
+    "discover_relations",
     "discover_views",
     "enumerate_posterior",
     "n_clusters",

@@ -15,13 +15,19 @@ class Start(NamedTuple):
     outliers: np.ndarray
 
 
-def start_from(rows: np.ndarray, points: np.ndarray, rng: np.random.Generator) -> Start:
+def start_from(
+    rows: np.ndarray,
+    points: np.ndarray,
+    rng: np.random.Generator,
+    centres_at_most: int | None = None,
+) -> Start:
     """`points` are the rows in a space where distance makes sense. Missing cells count for none."""
     n = len(points)
     some = points[rng.permutation(n)[:_ROWS_FITTED]]
     centres = np.nan_to_num(some[:1])
     nearest = _distances(some, centres)[:, 0]
-    while len(centres) < min(n // 6, _MOST_CENTRES) and nearest.sum() > 0:
+    most = min(n // 6, _MOST_CENTRES) if centres_at_most is None else centres_at_most
+    while len(centres) < most and nearest.sum() > 0:
         new = np.nan_to_num(some[rng.choice(len(some), 1, p=nearest / nearest.sum())])
         centres, nearest = (
             np.vstack([centres, new]),
