@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
@@ -43,6 +44,12 @@ def heatmap(ax: Axes, values: np.ndarray, rows: Iterable, columns: Iterable, uni
     ax.set_xticks(range(len(names)), names, parse_math=False, fontsize=8, **slanted)
     ax.set_yticks(range(len(sides)), sides, parse_math=False, fontsize=8)
     ax.figure.colorbar(image, ax.inset_axes((1.01, 0, 0.015, 1)), label=unit)
+
+
+def by_rank(values: np.ndarray) -> np.ndarray:
+    """Each column as shades from 0 to 1, so that a skewed one is not all one shade."""
+    ranks = pd.DataFrame(values).rank()
+    return ((ranks - ranks.min()) / (ranks.max() - ranks.min()).clip(lower=1)).to_numpy()
 
 
 def sorted_matrix(

@@ -51,3 +51,27 @@ def sparse_communities(
     targets = np.where(rng.random(len(sources)) < 0.8, inside, targets)
     links = pd.DataFrame({"source": sources, "target": targets})
     return links[sources != targets], np.arange(n) % clusters
+
+
+def taxonomy(
+    kind: str, branches: int, each: int, width: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """A table of `binary` or `real` features or of `words`, and each row's branch and leaf.
+
+    The root has `branches` children, as has each of those, and a leaf has `each` rows.
+    """
+    leaves = rng.permutation(np.arange(branches**2).repeat(each))
+    labels, counts = np.array([leaves // branches, leaves]), (branches, branches**2)
+    if kind == "words":
+        topics = [rng.dirichlet(np.full(width, 0.05), k) for k in (1, *counts)]
+        paths = zip(topics, [0 * leaves, *labels], strict=True)
+        on_path = np.stack([own[nodes] for own, nodes in paths], axis=1)
+        chances = np.einsum("nl,nlw->nw", rng.dirichlet([10, 10, 10], len(leaves)), on_path)
+        return rng.multinomial(100, chances), labels
+    if kind == "real":
+        steps = [rng.normal(0, sd, (k, width)) for sd, k in zip((1, 0.6), counts, strict=True)]
+        noise = rng.normal(0, 0.5, (len(leaves), width))
+        return steps[0][labels[0]] + steps[1][leaves] + noise, labels
+    flips = [rng.random((k, width)) < p for p, k in zip((0.4, 0.12), counts, strict=True)]
+    noise = rng.random((len(leaves), width)) < 0.05
+    return 1 * (flips[0][labels[0]] ^ flips[1][leaves] ^ noise), labels

@@ -8,6 +8,8 @@ from bnp.partitions.discrete import Bernoulli, Categorical, Poisson
 from bnp.partitions.distributions import CRP, CRPSticks
 from bnp.partitions.exact import Enumeration, enumerate_posterior
 from bnp.partitions.gaussian import DiagonalGaussian, FullGaussian
+from bnp.partitions.hierarchy.discover import discover_tree
+from bnp.partitions.hierarchy.result import Hierarchy
 from bnp.partitions.labels import all_partitions, relabel
 from bnp.partitions.prior import PartitionPrior, seating
 from bnp.partitions.relations.discover import discover_relations
@@ -32,6 +34,7 @@ __all__ = [
     "DiagonalGaussian",
     "Enumeration",
     "FullGaussian",
+    "Hierarchy",
     "Mixture",
     "Particles",
     "PartitionPrior",
@@ -45,6 +48,7 @@ __all__ = [
     "collapsed_gibbs",
     "discover",
     "discover_relations",
+    "discover_tree",
     "discover_views",
     "enumerate_posterior",
     "n_clusters",

@@ -104,7 +104,7 @@ def clusters_of(
     concentration = (np.asarray(prior.concentrations) @ softmax(by_count, axis=0))[counts]
     by_draw = {"weight": weights, "n_clusters": counts, "concentration": concentration}
     by_draw |= {} if posterior.log_joint is None else {"log_joint": posterior.log_joint}
-    clusters, shown = _profiles(items.columns, labels), summaries.spread(n, _MOST_SHOWN)
+    clusters, shown = profiles(items.columns, labels), summaries.spread(n, _MOST_SHOWN)
     groups = {
         "rows": xr.Dataset(
             {
@@ -170,7 +170,8 @@ def _projection(columns: list[ItemColumn], points: np.ndarray, shown: np.ndarray
     return xr.Dataset({"place": (("shown", "axis"), places)}, {"shown": shown, "axis": names})
 
 
-def _profiles(columns: list[ItemColumn], labels: np.ndarray) -> xr.Dataset:
+def profiles(columns: list[ItemColumn], labels: np.ndarray) -> xr.Dataset:
+    """Each cluster's `size`, and by column its `mean` and that as a standard `score`."""
     names, means, scores = [], [], []
     for column in columns:
         seen = ~np.isnan(column.values)

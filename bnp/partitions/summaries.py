@@ -61,7 +61,7 @@ def point_partition(
     for _ in range(2):
         votes = np.zeros((len(labels), labels.max() + 1), np.uint8)
         for voter in voters:
-            votes[items, _overlaps(voter, labels).argmax(axis=1)[voter]] += 1
+            votes[items, overlaps(voter, labels).argmax(axis=1)[voter]] += 1
         _, firsts, labels = np.unique(votes.argmax(axis=1), return_index=True, return_inverse=True)
     return np.argsort(np.argsort(firsts))[labels], votes.max(axis=1) / count
 
@@ -80,7 +80,7 @@ def disagreement(draws: np.ndarray) -> float:
 def same_clusters(draws: np.ndarray) -> bool:
     """Whether each cluster of five or more in one chain's point partition is in every other's."""
     for first, second in permutations([point_partition(own)[0] for own in draws], 2):
-        both = _overlaps(first, second)
+        both = overlaps(first, second)
         sizes = both.sum(axis=1)
         likeness = (both / (sizes[:, None] + both.sum(axis=0) - both)).max(axis=1)
         if (likeness[sizes >= 5] < 0.6).any():
@@ -100,13 +100,14 @@ def spread(size: int, most: int) -> np.ndarray:
     return np.sort(np.random.default_rng(0).permutation(size)[:most])
 
 
-def _overlaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def overlaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """How many items have each pair of labels."""
     height, width = int(first.max()) + 1, int(second.max()) + 1
     cells = first.astype(int) * width + second
     return np.bincount(cells, minlength=height * width).reshape(height, width)
 
 
 def _variation(first: np.ndarray, second: np.ndarray) -> float:
-    both = _overlaps(first, second)
+    both = overlaps(first, second)
     rows, columns, cells = (xlogy(c, c).sum() for c in (both.sum(1), both.sum(0), both[both > 0]))
     return rows + columns - 2 * cells

@@ -103,6 +103,14 @@ def count_trees(n: int, depth: int) -> float:
     return counts[n]
 
 
+def log_node(
+    size: ArrayLike, going_on: ArrayLike, opened: ArrayLike, concentration: ArrayLike
+) -> Array:
+    """One node's term in a tree's log probability. All but the root were `opened` by an item."""
+    cohesion = opened * (jnp.log(concentration) + log_cohesion(size, 0.0))
+    return cohesion - gammaln(concentration + jnp.asarray(going_on)) + gammaln(concentration)
+
+
 def log_nested(sizes: ArrayLike, going_on: ArrayLike, concentration: ArrayLike) -> Array:
     """A tree's log probability under the nested CRP, given each item's depth.
 
@@ -110,8 +118,7 @@ def log_nested(sizes: ArrayLike, going_on: ArrayLike, concentration: ArrayLike) 
     items use it, and how many of those go deeper. They are 0 where the item has stopped.
     """
     sizes, opened = jnp.asarray(sizes), jnp.arange(jnp.shape(sizes)[-1]) > 0
-    cohesion = opened * (jnp.log(concentration) + log_cohesion(sizes, 0.0))
-    nodes = cohesion - gammaln(concentration + jnp.asarray(going_on)) + gammaln(concentration)
+    nodes = log_node(sizes, going_on, opened, concentration)
     return jnp.where(sizes > 0, nodes / jnp.maximum(sizes, 1), 0.0).sum(axis=(-2, -1))
 
 

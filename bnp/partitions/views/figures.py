@@ -3,10 +3,9 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 from matplotlib.figure import Figure
 
-from bnp.style import new_mosaic, sorted_matrix
+from bnp.style import by_rank, new_mosaic, sorted_matrix
 
 if TYPE_CHECKING:
     from bnp.partitions.views.result import Views
@@ -30,10 +29,7 @@ def views_figure(found: "Views") -> Figure:
     rows = found.tree["rows"]["names"].to_numpy()
     for letter, view in zip(letters, largest, strict=True):
         own = np.flatnonzero(views == view)
-        table = pd.DataFrame({j: found.columns[j].values for j in own})
-        # By rank, so that a skewed column is not all one shade.
-        ranks = table.rank()
-        shades = ((ranks - ranks.min()) / (ranks.max() - ranks.min())).to_numpy()
+        shades = by_rank(np.array([found.columns[j].values for j in own]).T)
         labels = (found.labels[:, view], np.zeros(len(own), int))
         sorted_matrix(axes[letter], shades, labels, (rows, names[own]))
         axes[letter].set_title(f"View {view}")
