@@ -27,6 +27,15 @@ def crp_probability(labels, concentration, discount=0.0):
     return probability
 
 
+def crp_draw(n, concentration, rng):
+    """Each customer copies an earlier one, or opens a table."""
+    labels = []
+    for i in range(n):
+        copied = int(rng.random() * (i + concentration))
+        labels.append(labels[copied] if copied < i else max(labels, default=-1) + 1)
+    return np.array(labels)
+
+
 def histories(matrix):
     """A feature matrix without its order of columns or its empty ones."""
     return tuple(sorted(tuple(c) for c in np.asarray(matrix, int).T.tolist() if any(c)))

@@ -22,7 +22,7 @@ from bnp.partitions.starts import start_from
 from bnp.runtime import double_precision, padded_size, seed_for
 from bnp.settings import configure, setting
 
-_WORDS_AT_START = 200
+_AXES_AT_START = 64
 
 
 class TreeSettings(ChainSettings):
@@ -53,7 +53,7 @@ def discover_tree(
     items, counts = read_objects(table, types, chosen.data)
     n, rng = len(items.names), np.random.default_rng(seed_for(seed, "tree"))
     size, prior = padded_size(n, 8), PartitionPrior.vague()
-    columns = items.columns if counts is None else _frequencies(counts)
+    columns = items.columns if counts is None else _frequencies(counts, rng)
     points = as_points(columns)
     inheritance = Inheritance.of(_channels(columns, size, rng), chosen.depth)
     start = partial(_nested_clusters, points, chosen.depth)
@@ -111,10 +111,15 @@ def _by_level(draws: list[list[Any]]) -> dict[str, np.ndarray]:
     return {f"rows at level {n + 1}": labels[:, :, n] for n in range(labels.shape[2])}
 
 
-def _frequencies(counts: np.ndarray) -> list[ItemColumn]:
+def _frequencies(counts: np.ndarray, rng: np.random.Generator) -> list[ItemColumn]:
+    """The main axes of the words' root frequencies, mixed at random so that columns are alike."""
     roots = np.sqrt(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1))
-    varied = np.argsort(-roots.std(axis=0))[:_WORDS_AT_START]
-    return [ItemColumn("", "real", roots[:, word]) for word in varied if roots[:, word].std() > 0]
+    roots -= roots.mean(axis=0)
+    axes = rng.standard_normal((roots.shape[1], _AXES_AT_START))
+    for _ in range(2):
+        axes = np.linalg.qr(roots.T @ (roots @ axes))[0]
+    mixed = roots @ axes @ np.linalg.qr(rng.standard_normal((axes.shape[1],) * 2))[0]
+    return [ItemColumn("", "real", own + 1e-9 * rng.standard_normal(len(own))) for own in mixed.T]
 
 
 def _channels(columns: list[ItemColumn], size: int, rng: np.random.Generator) -> list[Channel]:

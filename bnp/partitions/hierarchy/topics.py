@@ -15,9 +15,9 @@ from jaxtyping import Array, Float, Int
 
 from bnp.partitions.hierarchy.grafting import Likelihood, Links, Tree, along_paths, upwards
 from bnp.runtime import padded_size
-from bnp.sampling import log_beta, metropolis_on_logs, pick
+from bnp.sampling import log_beta, log_gamma_draws, metropolis_on_logs, pick
 
-_SMOOTHING, _SHARES = 0.1, 3.0
+_SMOOTHING, _SHARES, _REDRAWS = 0.1, 3.0, 3
 
 
 class Latent(NamedTuple):
@@ -94,33 +94,30 @@ class Topics(Likelihood):
 
     def renewed(self, tree: Tree, key: Array) -> tuple[Latent, Array]:
         levels, smoothing, shares = self.latent
-        by_leaf, _, own = self.sums(tree)
         depth, keys = len(shares), jax.random.split(key, 3)
-        by_level = [upwards(tree.links(), by_leaf[:, n])[n] for n in range(depth)]
-        sizes = [len(nodes) for nodes in by_level]
-        paths = jnp.stack(tree.paths(), axis=1) + np.cumsum([0, *sizes[:-1]])
-        counts, chances = jnp.concatenate(by_level), jax.random.uniform(keys[0], levels.shape)
-        words = self.words[self.documents, self.places]
-
-        def visit(token: Array, state: tuple) -> tuple:
-            levels, counts, totals, used = state
-            document, word = self.documents[token], words[token]
-            path, old = paths[document], jnp.arange(depth) == levels[token]
-            fits = (counts[path, word] - old + smoothing) * (used[document] - old + shares)
-            new = pick(
-                jnp.log(fits / (totals[path] - old + self.vocabulary * smoothing)), chances[token]
-            )
-            change = 1.0 * (jnp.arange(depth) == new) - old
-            return (
-                levels.at[token].set(new),
-                counts.at[path, word].add(change),
-                totals.at[path].add(change),
-                used.at[document].add(change),
-            )
-
-        start = (levels, counts, counts.sum(axis=1), own.sum(axis=2))
-        levels, counts, _, used = jax.lax.fori_loop(0, self.length, visit, start)
+        sizes = [1, *map(len, tree.parents)]
         owners = np.arange(depth).repeat(sizes)
+        paths = (jnp.stack(tree.paths(), axis=1) + np.cumsum([0, *sizes[:-1]]))[self.documents]
+        words, real = self.words[self.documents, self.places], self.documents < len(self.words)
+
+        def tally(levels: Array) -> tuple[Array, Array]:
+            nodes = jnp.take_along_axis(paths, levels[:, None], axis=1)[:, 0]
+            counts = jnp.zeros((len(owners), self.vocabulary)).at[nodes, words].add(real)
+            return counts, jnp.zeros((len(self.words), depth)).at[self.documents, levels].add(real)
+
+        def redraw(number: Array, levels: Array) -> Array:
+            """Every token at once, given drawn topics and shares."""
+            (counts, used), own = (
+                tally(levels),
+                jax.random.split(jax.random.fold_in(keys[0], number), 3),
+            )
+            topics = jax.nn.log_softmax(log_gamma_draws(own[0], counts + smoothing[owners, None]))
+            scores = log_gamma_draws(own[1], used + shares)[self.documents]
+            scores += topics[paths, words[:, None]]
+            return pick(scores, jax.random.uniform(own[2], levels.shape))
+
+        levels = jax.lax.fori_loop(0, _REDRAWS, redraw, levels)
+        counts, used = tally(levels)
 
         def of_topics(tried: Array) -> Array:
             prior = jnp.broadcast_to(tried[owners, None], counts.shape)

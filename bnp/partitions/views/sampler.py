@@ -22,7 +22,7 @@ from bnp.partitions.views.view import View
 from bnp.runtime import padded_size, quickly_compiled
 from bnp.splitmix import quick_key
 
-_MOST_COLLAPSED, _VISITS, _FEWEST_MERGED = 256, 64, 300
+_VISITS, _FEWEST_MERGED = 64, 300
 
 
 class Table(NamedTuple):
@@ -71,13 +71,12 @@ def _from_prior(size: int, concentration: Array, seed: Array) -> Array:
 
 
 def _moved_rows(
-    blocked: bool, mixture: Mixture, seating: Seating, visited: Array, seed: Array, greedy: Array
+    _: None, mixture: Mixture, seating: Seating, visited: Array, seed: Array, greedy: Array
 ) -> tuple[Seating, Array]:
     keys, view = jax.random.split(quick_key(seed), 3), mixture.component
     assert isinstance(view, View)
     chain = Chain(view, mixture.rows, *seating[:3], jnp.array(False))
-    if blocked:
-        chain = blocked_gibbs(mixture, chain, keys[0])
+    chain = blocked_gibbs(mixture, chain, keys[0])
     chain = collapsed_gibbs(mixture, chain, keys[1], visited)
     chain = split_merge(mixture, chain, keys[2], 8 + 200 * greedy, greedy)
     fits = view.log_likelihoods(chain.statistics)
@@ -108,13 +107,13 @@ class ViewsRunner:
         self.seatings = [self._seat(own) for own in labels]
         # A start has too many clusters. Large ones would take long to fade, so merges undo them.
         for number in range(4 * (self.table.n > _FEWEST_MERGED)):
-            self._move_rows(greedy=number > 0)
-            self._move_hyperparameters()
+            self.move_rows(greedy=number > 0)
+            self.move_hyperparameters()
 
     def sweep(self) -> None:
-        self._move_rows()
-        self._move_columns()
-        self._move_hyperparameters()
+        self.move_rows()
+        self.move_columns()
+        self.move_hyperparameters()
 
     def _seat(self, labels: np.ndarray, slots: int = FIRST_SLOTS) -> Seating:
         n, rows = self.table.n, self.table.rows
@@ -124,17 +123,18 @@ class ViewsRunner:
             slots = more_slots(slots)
         return quickly_compiled(_seated)(slots, self.view, rows, padded)
 
-    def _move_rows(self, greedy: bool = False) -> None:
+    def move_rows(self, greedy: bool = False) -> None:
+        """In each view, by the flat mixture's blocked, collapsed and split-merge steps."""
         _, rows, n, prior = self.table
-        blocked = n > _MOST_COLLAPSED
         for number, seating in enumerate(self.seatings):
             view = View(self.view.parts, self.view.widths, 1.0 * (self.views == number))
-            visited = self.rng.integers(n, size=_VISITS) if blocked else np.arange(len(rows))
+            visited = self.rng.choice(n, min(n, _VISITS), replace=False)
+            visited = np.pad(visited, (0, _VISITS - len(visited)), constant_values=n)
             given = (visited, new_seed(self.rng), greedy)
             while True:
                 slots = len(seating.counts)
                 mixture = Mixture(view, rows, n, opening_table(prior, n)[: slots + 2], 0.0)  # type: ignore[arg-type]
-                moved, overflow = quickly_compiled(_moved_rows)(blocked, mixture, seating, *given)
+                moved, overflow = quickly_compiled(_moved_rows)(None, mixture, seating, *given)
                 if not overflow:
                     break
                 seating = self._seat(np.asarray(seating.labels), more_slots(slots))
@@ -146,7 +146,7 @@ class ViewsRunner:
         given = (len(self.table.rows), concentration, new_seed(self.rng))
         return self._seat(np.asarray(quickly_compiled(_from_prior)(*given)))
 
-    def _move_columns(self) -> None:
+    def move_columns(self) -> None:
         """Gibbs steps with one spare view from the prior, kept until a column takes it or another
         falls empty (Favaro & Teh 2013)."""
         views, seatings = self.views, [*self.seatings, self._fresh()]
@@ -176,7 +176,8 @@ class ViewsRunner:
             statistics[: len(own)] += own * (self.views[self.owners] == number)
         return statistics
 
-    def _move_hyperparameters(self) -> None:
+    def move_hyperparameters(self) -> None:
+        """Metropolis steps on every column's at once."""
         given = (self.view, self.table.view, self._own_statistics(), new_seed(self.rng))
         self.view, fits = quickly_compiled(_moved_hyperparameters)(None, *given)
         self.log_likelihood = float(np.sum(np.asarray(fits)))
