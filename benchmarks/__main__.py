@@ -16,9 +16,11 @@ from threadpoolctl import threadpool_limits
 
 import bnp
 from benchmarks import (
+    categories,
     concepts,
     conditioning,
     curves,
+    devices,
     exploration,
     functions,
     motion,
@@ -202,12 +204,14 @@ if __name__ == "__main__":
             structures,
             *curves.SECTIONS,
             *tables.SECTIONS,
+            *categories.SECTIONS,
             *conditioning.SECTIONS,
             *motion.SECTIONS,
             *exploration.SECTIONS,
             *functions.SECTIONS,
             *concepts.SECTIONS,
             *workflow.SECTIONS,
+            *devices.SECTIONS,
             command,
         )
     }

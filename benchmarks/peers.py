@@ -19,11 +19,13 @@ def lace(folder: Path, job: dict, marks: list[int]) -> list[tuple[float, float]]
     from lace import Codebook, Engine
 
     train, test = (pd.read_csv(folder / f"{name}.csv") for name in ("train", "test"))
-    for name, kind in job["types"].items():
-        if kind in ("real", "count"):
-            train[name], test[name] = (
-                t[name].astype("float" if kind == "real" else "Int64") for t in (train, test)
+    for table in (train, test):
+        for name, kind in job["types"].items():
+            table[name] = table[name].astype(
+                {"real": "float", "count": "Int64"}.get(kind, "object")
             )
+            if kind == "binary":  # Lace would take 0.0 and 1.0 for real numbers.
+                table[name] = table[name].map({0: "no", 1: "yes"})
     train.index.name = "ID"
     codebook = Codebook.from_df("table", train, cat_cutoff=2)
     start = time.process_time()

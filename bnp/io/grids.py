@@ -133,7 +133,7 @@ def open_grids(path: Path) -> list[Grid]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        with CalamineWorkbook.from_path(file) as book:
+        with CalamineWorkbook.from_path(file, load_merged_cells=False) as book:
             names = [name for name in book.sheet_names if name == wanted or not wanted]
             sheets = {name: book.get_sheet_by_name(name).to_python(False) for name in names}
             listed = ", ".join(book.sheet_names)

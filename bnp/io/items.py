@@ -163,9 +163,9 @@ def _words(cells: pd.Series) -> tuple[np.ndarray, list[str]]:
 def _holds_numbers(cells: pd.Series) -> bool:
     if cells.dtype.kind in "iufb" or isinstance(cells.dtype, pd.CategoricalDtype):
         return cells.dtype.kind in "iuf"
-    texts = (str(cell).strip() for cell in cells.iloc[:: len(cells) // 1000 + 1])
-    kinds = Counter(looks_like_number(text) for text in texts if text.casefold() not in MISSING)
-    return kinds[True] > kinds[False]
+    texts = Counter(map(str, cells.iloc[:: len(cells) // 1000 + 1].tolist()))
+    filled = {text: n for text, n in texts.items() if text.strip().casefold() not in MISSING}
+    return sum(n if looks_like_number(text.strip()) else -n for text, n in filled.items()) > 0
 
 
 def _names_rows(table: Layout, position: int) -> bool:

@@ -17,8 +17,8 @@ _MOST_DRAWS, _DOUBLINGS = 50, 2
 class ChainSettings(Configurable):
     """How many chains run, and for how long."""
 
-    chains: Annotated[int, Meta(ge=2, le=64)] | None = setting(None, "4, or 2 for large data")
-    sweeps: Annotated[int, Meta(ge=4, le=1_000_000)] | None = setting(
+    chains: Annotated[int, Meta(ge=1, le=64)] | None = setting(None, "4, or 2 for large data")
+    sweeps: Annotated[int, Meta(ge=2, le=1_000_000)] | None = setting(
         None, "of each chain, half of them warm-up; by default they run on while they disagree"
     )
 
@@ -59,11 +59,13 @@ def run_chains(
     runners = [new_runner(own) for own in rng.spawn(settings.chains or (2 if large else 4))]
     kept = (settings.sweeps or (30 if large else 200)) // 2
     map_on_cores(_begin, runners, "Starting")
-    total = 0
+    total = 1
     for doubling in range(1 if settings.sweeps else _DOUBLINGS + 1):
-        passed, length = kept * (doubling == 0), kept * 2**doubling
+        passed, length = (kept - 1) * (doubling == 0), kept * 2**doubling
         draws = map_on_cores(partial(_run, passed, length), runners, "Sampling", warm=True)
         total += passed + length
+        if len(runners) == 1:
+            return Sampled(draws, total, ["one chain has no other to be compared with"], [])
         verdicts = {name: verdict(labels) for name, labels in partitions(draws).items()}
         doubts, rough = (_named(verdicts, kind) for kind in ("apart", "rough"))
         if not doubts and (doubling or large or not rough):

@@ -89,8 +89,17 @@ def in_chunks(array: Array) -> Array:
 
 def added(sums: tuple[Array, Array], labels: Array, statistics: Array) -> tuple[Array, Array]:
     """Counts and statistics by slot, with some more rows."""
-    members = jax.nn.one_hot(labels, len(sums[0]), dtype=statistics.dtype, axis=0)
-    return sums[0] + members.sum(axis=1), sums[1] + members @ statistics
+
+    def scattered() -> tuple[Array, Array]:
+        at = {"mode": "drop", "wrap_negative_indices": False}
+        return sums[0].at[labels].add(1, **at), sums[1].at[labels].add(statistics, **at)  # type: ignore[arg-type]
+
+    def multiplied() -> tuple[Array, Array]:
+        members = jax.nn.one_hot(labels, len(sums[0]), dtype=statistics.dtype, axis=0)
+        return sums[0] + members.sum(axis=1), sums[1] + members @ statistics
+
+    # A scatter is several times quicker on a CPU, but an accelerator would add in no fixed order.
+    return jax.lax.platform_dependent(cpu=scattered, default=multiplied)
 
 
 def tally(component: Component, rows: Array, labels: Array, slots: int) -> tuple[Array, Array]:

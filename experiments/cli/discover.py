@@ -1,7 +1,7 @@
 """`bnp discover`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -89,6 +89,79 @@ def clusters(
     start_computing()
     given = {"types": pairs("--type", types)}
     find("clusters", bnp.partitions.discover, file, given, out, settings, seed, as_json)
+
+
+@app.command()
+def views(
+    file: TableFile,
+    types: Types = None,
+    impute: Annotated[
+        bool, typer.Option("--impute", help="Also print a value for each empty cell.")
+    ] = False,
+    out: FoundOut = None,
+    settings: Settings = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+    plugins: Plugins = None,
+) -> None:
+    """Group a table's columns into views, each of which clusters the rows in its own way."""
+    start_computing()
+    given = {"types": pairs("--type", types)}
+    more = (lambda found: {"imputed": found.impute()}) if impute else None
+    find("views", bnp.partitions.discover_views, file, given, out, settings, seed, as_json, more)
+
+
+@app.command()
+def relations(
+    files: Annotated[
+        list[Path],
+        typer.Argument(metavar="FILE...", help="Matrices of 1 and 0, or lists of links."),
+    ],
+    types: Annotated[
+        list[str] | None, repeated("--type", "COL=TYPE", "A type of entity, or value or ignore.")
+    ] = None,
+    at: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Predict these links of the first relation.")
+    ] = None,
+    out: FoundOut = None,
+    settings: Settings = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+    plugins: Plugins = None,
+) -> None:
+    """Group entities by whom they are linked to, and predict links."""
+    start_computing()
+    if at:
+        from bnp.io.items import open_table
+        from experiments.report import found_paths
+
+        open_table(at)  # So that a faulty file is named before the work, and not after.
+        for path in found_paths("relations", out) if out else []:
+            check_out(path, str(at), None)
+
+    def more(found: Any) -> dict[str, Any]:
+        return (
+            {"predicted": found.predict(at, next(iter(found.findings["relations"])))} if at else {}
+        )
+
+    given, discover = {"types": pairs("--type", types)}, bnp.partitions.discover_relations
+    find("relations", discover, files, given, out, settings, seed, as_json, more)
+
+
+@app.command()
+def tree(
+    file: TableFile,
+    types: Types = None,
+    out: FoundOut = None,
+    settings: Settings = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+    plugins: Plugins = None,
+) -> None:
+    """Arrange a table's rows in a tree of categories, by their features or their words."""
+    start_computing()
+    given = {"types": pairs("--type", types)}
+    find("tree", bnp.partitions.discover_tree, file, given, out, settings, seed, as_json)
 
 
 @app.command()

@@ -1,6 +1,8 @@
 """What the `bnp discover` commands share."""
 
+import json
 from collections.abc import Callable
+from itertools import product
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -24,25 +26,35 @@ Types = Annotated[
 def find(
     kind: str,
     discover: Callable[..., Any],
-    file: Path,
+    file: Path | list[Path],
     given: dict[str, Any],
     out: Path | None,
     settings: list[str] | None,
     seed: int,
     as_json: bool,
+    more: Callable[[Any], dict[str, Any]] | None = None,
 ) -> None:
-    """Check `out`, call `discover(file, seed=seed, **given, **settings)`, print and save."""
+    """Check `out`, call `discover(file, seed=seed, **given, **settings)`, print and save.
+
+    `more` gives further tables to print, by name.
+    """
     chosen = pairs("--set", settings)
-    for name in chosen.keys() & {"table", "trajectories", "seed", *given}:
+    for name in chosen.keys() & {"table", "trajectories", "relations", "seed", *given}:
         raise InputError(
             f"{name} is not a setting. It has its own place in the command: see --help."
         )
     if out:
         from experiments.report import found_paths, write_found
 
-        for path in found_paths(kind, out):
-            check_out(path, str(file), None)
+        for path, own in product(
+            found_paths(kind, out), file if isinstance(file, list) else [file]
+        ):
+            check_out(path, str(own), None)
     found = discover(file, seed=seed, **given, **chosen)
-    emit(as_json, found.as_data(), found.describe())
+    data, text = found.as_data(), found.describe()
     if out:
         write_found(found.to_tree(), found.table(), out)
+    for name, table in (more(found) if more else {}).items():
+        data[name] = json.loads(table.to_json(orient="records"))
+        text += "\n\n" + table.to_string(index=False, na_rep="")
+    emit(as_json, data, text)

@@ -44,7 +44,9 @@ def read_objects(
     if faulty:
         return items, None
     counts = np.array(each).T
-    sparse = counts.max() > 1 and (counts == 0).mean() >= 0.1 and counts.var() > counts.mean()
+    # Ratings from 0 have some zeros too, but vary less than words' counts do.
+    zeros = 0.2 if counts.var() > 1.5 * counts.mean() else 0.6
+    sparse = counts.max() > 1 and (counts == 0).mean() >= zeros
     if not (listed or data == "words" or (sparse and counts.shape[1] >= 5)):
         return items, None
     if counts.sum() > MOST_TOKENS:

@@ -71,6 +71,7 @@ class State:
     def __post_init__(self) -> None:
         sizes = self.system.sizes
         self.slots = [self.system.first_slots(kind) for kind in range(len(sizes))]
+        self.openings = [opening_table(self.system.prior, n) for n in sizes]
         self.priors = list(self.system.centres)
         self.labels = [
             np.pad(own.astype(np.int32), (0, padded_size(n, 8) - n), constant_values=UNSEATED)
@@ -127,7 +128,7 @@ class State:
         lists[:, : len(entities)] = np.broadcast_arrays(entities, forced, chances)
         visits = Visits(len(entities), *lists[:2].astype(np.int32), lists[2], allowed)  # type: ignore[call-arg]
         betas = [np.array(beta_of(self.priors[n])) for n in system.involved[kind]]
-        opening = opening_table(system.prior, system.sizes[kind])
+        opening = self.openings[kind]
         moved, counted, log_choices, overflow = quickly_compiled(reseat_collapsed)(
             self.scope(kind), system.incidents[kind], labels, blocks, betas, opening, visits
         )
@@ -137,7 +138,7 @@ class State:
     def log_prior(self, kind: int, labels: np.ndarray | None = None) -> float:
         """log p(a type's partition)."""
         counts = self.counts(kind, labels)
-        opening = opening_table(self.system.prior, self.system.sizes[kind])
+        opening = self.openings[kind]
         return opening[np.count_nonzero(counts)] + sum(map(math.lgamma, counts[counts > 0]))
 
     def gain(self, move: Move, pair: tuple) -> float:

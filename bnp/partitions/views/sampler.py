@@ -22,7 +22,7 @@ from bnp.partitions.views.view import View
 from bnp.runtime import padded_size, quickly_compiled
 from bnp.splitmix import quick_key
 
-_VISITS, _FEWEST_MERGED = 64, 300
+_VISITS, _FEWEST_MERGED, _FEWEST_SPARED = 64, 300, 5_000
 
 
 class Table(NamedTuple):
@@ -78,7 +78,9 @@ def _moved_rows(
     chain = Chain(view, mixture.rows, *seating[:3], jnp.array(False))
     chain = blocked_gibbs(mixture, chain, keys[0])
     chain = collapsed_gibbs(mixture, chain, keys[1], visited)
-    chain = split_merge(mixture, chain, keys[2], 8 + 200 * greedy, greedy)
+    # One attempt in eight is a split, which reads every row.
+    attempts = jnp.where(greedy, 200, 8 if len(chain.rows) < _FEWEST_SPARED else 2)
+    chain = split_merge(mixture, chain, keys[2], attempts, greedy)
     fits = view.log_likelihoods(chain.statistics)
     return Seating(chain.labels, chain.counts, chain.statistics, fits), chain.overflow
 
@@ -106,8 +108,8 @@ class ViewsRunner:
         self.views, labels = self.start(self.rng)
         self.seatings = [self._seat(own) for own in labels]
         # A start has too many clusters. Large ones would take long to fade, so merges undo them.
-        for number in range(4 * (self.table.n > _FEWEST_MERGED)):
-            self.move_rows(greedy=number > 0)
+        for number in range(3 * (self.table.n > _FEWEST_MERGED)):
+            self.move_rows(greedy=True)
             self.move_hyperparameters()
 
     def sweep(self) -> None:
