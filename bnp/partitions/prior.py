@@ -1,5 +1,6 @@
 """The Chinese restaurant's probabilities, with a concentration that is known or summed out."""
 
+import math
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -70,6 +71,12 @@ class PartitionPrior(NamedTuple):
 def opening_table(prior: PartitionPrior, n: int) -> np.ndarray:
     """`log_opening` on the host, for every number of clusters that a sampler may ask about."""
     return _opening_table(tuple(np.asarray(part, float).tobytes() for part in prior), n)
+
+
+def log_partition(prior: PartitionPrior, counts: np.ndarray) -> float:
+    """On the host, the log probability of a partition with these counts, under no discount."""
+    sizes = counts[counts > 0].tolist()
+    return opening_table(prior, int(sum(sizes)))[len(sizes)] + sum(map(math.lgamma, sizes))
 
 
 @lru_cache(64)

@@ -1,7 +1,7 @@
 """Summaries of sampled partitions, none of which depends on how clusters are labelled."""
 
 from itertools import permutations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import xlogy
@@ -93,6 +93,17 @@ def verdict(draws: np.ndarray) -> str:
     if disagreement(draws) < CLOSE:
         return "close"
     return "rough" if same_clusters(draws) else "apart"
+
+
+def adjusted_rand_index(first: Any, second: Any) -> float:
+    """How alike two partitions are: 1 if the same, and 0 by chance (Hubert & Arabie 1985)."""
+    both = overlaps(*(np.unique(own, return_inverse=True)[1] for own in (first, second)))
+    cells, rows, columns, total = (
+        (c * (c - 1.0)).sum() for c in (both, both.sum(axis=1), both.sum(axis=0), both.sum())
+    )
+    chance = rows * columns / total
+    room = (rows + columns) / 2 - chance
+    return float((cells - chance) / room) if room else 1.0
 
 
 def spread(size: int, most: int) -> np.ndarray:

@@ -1,11 +1,11 @@
 """Every way in which the walker was shown to the model, and how a parse of it is scored."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
+from bnp.partitions.summaries import adjusted_rand_index
 from experiments.studies.walker import limbs_of, walker
 from perception.motion import Motion, analyse, discover
 
@@ -80,13 +80,3 @@ def scores(attempt: Attempt, found: Motion) -> dict[str, Any]:
         "structure": found.structure,
         "converged": found.converged,
     }
-
-
-def adjusted_rand_index(first: Sequence[Any], second: Sequence[Any]) -> float:
-    """Agreement on which pairs belong together: 1 for equal partitions, and 0 by chance."""
-    pairs = np.triu_indices(len(first), 1)
-    one, other = ((np.array(labels)[:, None] == labels)[pairs] for labels in (first, second))
-    if np.array_equal(one, other):
-        return 1.0
-    by_chance = one.mean() * other.mean()
-    return float(((one & other).mean() - by_chance) / ((one.mean() + other.mean()) / 2 - by_chance))

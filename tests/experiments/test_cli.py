@@ -23,8 +23,11 @@ COMMAND = Path(sys.executable).with_name("bnp")
 CHECKED_ALONE = {
     *SEARCH_STUDIES,
     "automatic-statistician",
+    "category-hierarchy",
+    "cross-cutting-categories",
     "extinction",
     "feature-learning",
+    "relational-systems",
     "size-principle",
     "statistical-regularities",
     "summation",
@@ -187,6 +190,21 @@ def test_discover_clusters_keeps_names_as_text(run, tmp_path):
     assert run("show o/clusters.nc --json") == found
     assert "\n'=1+1,0," in (tmp_path / "o/rows.csv").read_text()
     assert "&lt;i&gt;" in (tmp_path / "o/index.html").read_text()
+
+
+def test_discover_relations_predicts_from_a_list_and_keeps_names_as_text(run, tmp_path):
+    people = ["=1+1", "<i>", "007", "7", "$a$", "ann", "bo", "cy", "di", "ed"]
+    links = [(a, b) for i, a in enumerate(people) for b in people[i + 1 : 5 if i < 5 else 10]]
+    pd.DataFrame(links, columns=["from", "to"]).to_csv(tmp_path / "t.csv", index=False)
+    (tmp_path / "at.csv").write_text("to,from\nAnn,bo\nann,007\n")
+    found = run("discover relations t.csv --at at.csv --set sweeps=20 --out o --json")
+    assert found["names"] == people
+    assert found["labels"] == [0] * 5 + [1] * 5
+    within, across = (cell["probability"] for cell in found.pop("predicted"))
+    assert within > 0.8 > 0.2 > across
+    assert run("show o/relations.nc --json") == found
+    assert "'=1+1,0," in (tmp_path / "o/rows.csv").read_text()
+    assert "<i>" not in (tmp_path / "o/index.html").read_text()
 
 
 def test_data_commands(run, tmp_path, published):

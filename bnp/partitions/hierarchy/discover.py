@@ -22,7 +22,7 @@ from bnp.partitions.starts import start_from
 from bnp.runtime import double_precision, padded_size, seed_for
 from bnp.settings import configure, setting
 
-_AXES_AT_START = 64
+_AXES_AT_START = 24
 
 
 class TreeSettings(ChainSettings):

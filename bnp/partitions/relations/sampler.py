@@ -18,7 +18,7 @@ from bnp.runtime import quickly_compiled
 from bnp.sampling import log_beta, metropolis_on_logs
 from bnp.splitmix import quick_key
 
-_BLOCKS_A_SWEEP, _MOST_VISITS, _ATTEMPTS, _FEWEST_MERGED = 20_000, 16, 8, 150
+_BLOCKS_A_SWEEP, _MOST_VISITS, _ATTEMPTS, _FEWEST_MERGED = 20_000, 16, 4, 150
 
 
 class Draw(NamedTuple):

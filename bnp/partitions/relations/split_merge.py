@@ -8,7 +8,7 @@ import numpy as np
 from bnp.partitions.relations.relation import UNSEATED
 from bnp.partitions.relations.state import Move, State
 
-_SPLITS, _MEMBERS_A_SPLIT = 0.125, 300
+_SPLITS, _MEMBERS_A_SPLIT = 0.25, 300
 
 
 def _merged(state: State, kind: int, a: int, b: int) -> Move:

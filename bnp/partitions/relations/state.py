@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bnp.errors import InputError
-from bnp.partitions.prior import PartitionPrior, opening_table
+from bnp.partitions.prior import PartitionPrior, log_partition, opening_table
 from bnp.partitions.relations.relation import UNSEATED, Relation
 from bnp.partitions.relations.seating import Incident, Scope, Visits, reseat_collapsed
 from bnp.partitions.sampler import FIRST_SLOTS, more_slots
@@ -71,7 +71,6 @@ class State:
     def __post_init__(self) -> None:
         sizes = self.system.sizes
         self.slots = [self.system.first_slots(kind) for kind in range(len(sizes))]
-        self.openings = [opening_table(self.system.prior, n) for n in sizes]
         self.priors = list(self.system.centres)
         self.labels = [
             np.pad(own.astype(np.int32), (0, padded_size(n, 8) - n), constant_values=UNSEATED)
@@ -128,7 +127,7 @@ class State:
         lists[:, : len(entities)] = np.broadcast_arrays(entities, forced, chances)
         visits = Visits(len(entities), *lists[:2].astype(np.int32), lists[2], allowed)  # type: ignore[call-arg]
         betas = [np.array(beta_of(self.priors[n])) for n in system.involved[kind]]
-        opening = self.openings[kind]
+        opening = opening_table(system.prior, system.sizes[kind])
         moved, counted, log_choices, overflow = quickly_compiled(reseat_collapsed)(
             self.scope(kind), system.incidents[kind], labels, blocks, betas, opening, visits
         )
@@ -137,9 +136,7 @@ class State:
 
     def log_prior(self, kind: int, labels: np.ndarray | None = None) -> float:
         """log p(a type's partition)."""
-        counts = self.counts(kind, labels)
-        opening = self.openings[kind]
-        return opening[np.count_nonzero(counts)] + sum(map(math.lgamma, counts[counts > 0]))
+        return log_partition(self.system.prior, self.counts(kind, labels))
 
     def gain(self, move: Move, pair: tuple) -> float:
         """The rise in the log posterior from a move that changes only a `pair` of slots."""

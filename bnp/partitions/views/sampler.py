@@ -14,7 +14,7 @@ from bnp.partitions.blocked import blocked_gibbs
 from bnp.partitions.chains import new_seed
 from bnp.partitions.collapsed import collapsed_gibbs
 from bnp.partitions.distributions import CRP
-from bnp.partitions.prior import PartitionPrior, opening_table
+from bnp.partitions.prior import PartitionPrior, log_partition, opening_table
 from bnp.partitions.sampler import FIRST_SLOTS, more_slots
 from bnp.partitions.split_merge import split_merge
 from bnp.partitions.state import Chain, Mixture, tally
@@ -22,7 +22,7 @@ from bnp.partitions.views.view import View
 from bnp.runtime import padded_size, quickly_compiled
 from bnp.splitmix import quick_key
 
-_VISITS, _FEWEST_MERGED, _FEWEST_SPARED = 64, 300, 5_000
+_VISITS, _FEWEST_MERGED, _FEWEST_SPARED, _TRIAL_SWEEPS = 64, 300, 5_000, 8
 
 
 class Table(NamedTuple):
@@ -97,20 +97,32 @@ def _predictors(_: None, view: View, statistics: Array) -> list[Array]:
 
 @dataclass
 class ViewsRunner:
-    """`start` gives each column's view, and each view's labels for the rows."""
+    """`start` gives one or more choices of each column's view and each view's labels."""
 
     table: Table
-    start: Callable[[np.random.Generator], tuple[np.ndarray, list[np.ndarray]]]
+    start: Callable[[np.random.Generator], list[tuple[np.ndarray, list[np.ndarray]]]]
     rng: np.random.Generator
 
     def begin(self) -> None:
-        self.view, self.owners = self.table.view, self.table.view.owners()
-        self.views, labels = self.start(self.rng)
-        self.seatings = [self._seat(own) for own in labels]
-        # A start has too many clusters. Large ones would take long to fade, so merges undo them.
-        for number in range(3 * (self.table.n > _FEWEST_MERGED)):
-            self.move_rows(greedy=True)
-            self.move_hyperparameters()
+        starts, tried = self.start(self.rng), []
+        self.owners = self.table.view.owners()
+        for views, labels in starts:
+            self.view, self.views = self.table.view, views
+            self.seatings = [self._seat(own) for own in labels]
+            # A start has too many clusters. Large ones are slow to fade, so merges undo them.
+            for _ in range(3 * (self.table.n > _FEWEST_MERGED)):
+                self.move_rows(greedy=True)
+                self.move_hyperparameters()
+            for _ in range(_TRIAL_SWEEPS * (len(starts) > 1)):
+                self.sweep()
+            tried.append(
+                (len(starts) > 1 and self._log_joint(), self.view, self.views, self.seatings)
+            )
+        _, self.view, self.views, self.seatings = max(tried, key=lambda own: own[0])
+
+    def _log_joint(self) -> float:
+        partitions = [np.bincount(self.views), *(np.asarray(own.counts) for own in self.seatings)]
+        return self.log_likelihood + sum(log_partition(self.table.prior, c) for c in partitions)
 
     def sweep(self) -> None:
         self.move_rows()

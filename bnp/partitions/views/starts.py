@@ -13,7 +13,7 @@ from bnp.io.items import ItemColumn
 from bnp.partitions.columns import as_points
 from bnp.partitions.starts import start_from
 
-_ROWS_TESTED, _MOST_MARKS, _SURE = 4000, 3000, 8.0
+_ROWS_TESTED, _MOST_MARKS, _FEWEST_SURE, _SURE = 4000, 3000, 2000, 8.0
 
 
 def dependence_scores(columns: list[ItemColumn]) -> np.ndarray:
@@ -48,7 +48,10 @@ def _binned(values: np.ndarray, kind: str, bins: int) -> np.ndarray:
 
 @dataclass
 class Starts:
-    """Each call gives a view for each column, and labels for the rows in each view."""
+    """A start is a view for each column, and labels for the rows in each view.
+
+    With few rows the tests leave doubt, so a call gives one for each of a few thresholds.
+    """
 
     columns: list[ItemColumn]
 
@@ -58,17 +61,22 @@ class Starts:
         apart = _SURE - scores[np.triu_indices(len(scores), 1)]
         self.merges = linkage(apart, "average") if len(apart) else None
 
-    def __call__(self, rng: np.random.Generator) -> tuple[np.ndarray, list[np.ndarray]]:
-        groups = np.ones(1, int)
-        if self.merges is not None:
-            groups = fcluster(self.merges, _SURE - rng.uniform(1, 2.5), "distance")
+    def __call__(self, rng: np.random.Generator) -> list[tuple[np.ndarray, list[np.ndarray]]]:
+        cuts = [rng.uniform(1.5, 2.5)]
+        if len(self.points[0]) < _FEWEST_SURE:
+            cuts += [rng.uniform(0.8, 1.5), rng.uniform(0, 0.8)]
+        groups = [
+            [1] if self.merges is None else fcluster(self.merges, _SURE - c, "distance")
+            for c in cuts
+        ]
+        return [self._start(own, rng) for own in np.unique(groups, axis=0)]
+
+    def _start(self, groups: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, list]:
         # Columns that depend on no other share one view, with one cluster.
         alone = np.bincount(groups)[groups] == 1
         numbers, views = np.unique(np.where(alone, 0, groups), return_inverse=True)
-        labels = []
-        for number in numbers:
-            own = [self.points[column] for column in np.flatnonzero(groups == number)]
-            points = np.hstack(own) if number else None
-            one = np.zeros(len(self.points[0]), int)
-            labels.append(one if points is None else start_from(one[:, None], points, rng).labels)
+        labels = [np.zeros(len(self.points[0]), int)] * int(alone.any())
+        for number in numbers[numbers > 0]:
+            points = np.hstack([self.points[j] for j in np.flatnonzero(groups == number)])
+            labels.append(start_from(points[:, :0], points, rng).labels)
         return views, labels

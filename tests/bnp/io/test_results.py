@@ -108,3 +108,18 @@ def test_clusters_and_features_of_format_1_open_whole():
     features = bnp.features.Features.restore(Path(__file__).with_name("format-1-features.nc"))
     assert features.owners.sum(axis=0).tolist() == [5, 4]
     assert features.reconstruction().round()[0].values.tolist() == [1, 1, 1, 0, 0, 0]
+
+
+def test_views_relations_and_trees_of_format_1_open_whole():
+    folder = Path(__file__).parent
+    views = bnp.partitions.Views.restore(folder / "format-1-views.nc")
+    assert views.views.tolist() == [0, 0, 1, 1]
+    assert views.impute()[["row", "column", "value"]].values.tolist() == [[0, "b", "no"]]
+    assert views.simulate(200, {"b": "yes"})["a"].median() > 3
+    relations = bnp.partitions.Relations.restore(folder / "format-1-relations.nc")
+    assert relations.labels["row"].tolist() == [0] * 5 + [1] * 5
+    assert relations.predict([(0, 1), (0, 9)])["probability"].round().tolist() == [1, 0]
+    tree = bnp.partitions.Hierarchy.restore(folder / "format-1-tree.nc")
+    assert tree.paths[:4].tolist() == [[0, 1, 2], [0, 1, 3], [0, 4, 5], [0, 4, 6]]
+    assert tree.co_clustering(1)[0, 1] > 0.5 > tree.co_clustering(2)[0, 1]
+    assert all(found.plot().axes for found in (views, relations, tree))
