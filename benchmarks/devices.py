@@ -14,7 +14,7 @@ import numpy as np
 import bnp
 from benchmarks.images import images
 from benchmarks.measure import SEED, header, row, timed
-from experiments.planted import crossed_table
+from experiments.planted import crossed_table, sparse_communities, taxonomy
 
 Job = Callable[[], float]
 """Gives a figure by which two devices' answers can be compared."""
@@ -49,6 +49,16 @@ def _views(n: int) -> Job:
     return lambda: sum(bnp.partitions.discover_views(table, sweeps=20).findings["n_clusters"])
 
 
+def _relations(n: int) -> Job:
+    links = sparse_communities(n, 4, 10, np.random.default_rng(SEED))[0]
+    return lambda: bnp.partitions.discover_relations(links, sweeps=20).labels["entity"].nunique()
+
+
+def _tree(each: int) -> Job:
+    table = taxonomy("binary", 3, each, 80, np.random.default_rng(SEED))[0]
+    return lambda: bnp.partitions.discover_tree(table, sweeps=20).findings["n_categories"][-1]
+
+
 def _study(name: str) -> Job:
     return lambda: sum(effect.holds for effect in bnp.run(name).effects)
 
@@ -69,6 +79,8 @@ JOBS: dict[str, Callable[[], Job]] = {
     "features-100": partial(_features, 100),
     "views-200": partial(_views, 200),
     "views-100000": partial(_views, 100_000),
+    "relations-500": partial(_relations, 500),
+    "tree-72": partial(_tree, 8),
     "johansson": partial(_study, "johansson"),
 }
 

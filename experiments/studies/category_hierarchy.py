@@ -74,7 +74,7 @@ class CategoryHierarchy(Study):
         if "animals50" in results:
             found = Hierarchy(results["animals50"])
             value = float(found.co_clustering(1).loc[_SEA, _SEA].min())
-            claim = "Whales, dolphins, seals and walruses are one kind. The least sure pair's probability."
+            claim = "Whales, seals and their like are one kind. The least sure pair's probability."
             model, note = f"Nested CRP: {_TITLES['animals50']}", f"{found.findings['headline']}."
             effects.append(Effect("sea-mammals", claim, model, value, value > 0.5, reason=note))
         return effects

@@ -84,7 +84,7 @@ class CrossCuttingCategories(Study):
         planted = np.repeat([0, 1], sizes)
         views = adjusted_rand_index(planted, found.views[:-_NOISE])
         claim = (
-            "Features fall into a taxonomic view and an ecological one. The adjusted Rand index."
+            "Features fall into a taxonomic and an ecological view. The adjusted Rand index."
         )
         note = f"{found.findings['headline']}."
         effects = [Effect("views", claim, "CrossCat", views, views > ALIKE, reason=note)]

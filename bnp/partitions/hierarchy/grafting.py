@@ -18,7 +18,7 @@ type Links = list[Float[Array, "parents children"]]
 
 
 class Tree(NamedTuple):
-    """Each node's parent, for the levels below the root; and each item's leaf, or −1 for padding."""
+    """Each node's parent, by level below the root; and each item's leaf, or −1 for padding."""
 
     parents: list[Int[Any, " slots"]]
     leaves: Int[Any, " items"]

@@ -39,7 +39,7 @@ class Hierarchy(Found):
 
     @property
     def nodes(self) -> pd.DataFrame:
-        """By node: its `parent`, `level` and `size`, and the features or words that are its `marks`."""
+        """By node: its `parent`, `level`, `size`, and its `marks` among features or words."""
         return pd.DataFrame(self.findings["nodes"]).set_index("node")
 
     @property

@@ -102,7 +102,7 @@ def reseat_given_chances(
     scope: Scope,
     incidents: list[Incident],
     labels: list[Array],
-    naturals: list[Float[Array, "2 *slots"]],
+    naturals: list[Float[Array, "2 ..."]],
     n: Array,
     chances: Float[Array, " entities"],
 ) -> Int[Array, " entities"]:

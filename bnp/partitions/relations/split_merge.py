@@ -22,7 +22,7 @@ def _merged(state: State, kind: int, a: int, b: int) -> Move:
 
 
 def merge_greedily(state: State, kind: int) -> None:
-    """The best disjoint pairs that raise the posterior. This tidies a start, and does not sample."""
+    """The best disjoint pairs that raise the posterior. It tidies a start, and does not sample."""
 
     def gain(pair: tuple) -> float:
         return state.gain(_merged(state, kind, *pair), pair)
