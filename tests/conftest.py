@@ -21,6 +21,14 @@ BRIEF = {
     "test_trees",
     "test_expressions",
     "test_parts",
+    "test_contract",
+    "test_contract_suite",
+    "test_descriptions",
+    "test_evidence",
+    "test_kernels",
+    "test_process",
+    "test_response_rules",
+    "test_results",
 }
 
 

@@ -11,7 +11,15 @@ from tests.forking import run_script
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
-LONG = ("comparing.md", "curves.md", "gp.md", "numpyro.md", "posteriors.md", "tutorial.md")
+LONG = (
+    "comparing.md",
+    "curves.md",
+    "gp.md",
+    "numpyro.md",
+    "posteriors.md",
+    "studies.md",
+    "tutorial.md",
+)
 
 
 def blocks(page, language):

@@ -57,7 +57,7 @@ def run_chains(
     `partitions` gives, by what is partitioned, the labels (chains, draws, n) to compare.
     """
     runners = [new_runner(own) for own in rng.spawn(settings.chains or (2 if large else 4))]
-    kept = (settings.sweeps or (30 if large else 200)) // 2
+    kept = (settings.sweeps or (30 if large else 100)) // 2
     map_on_cores(_begin, runners, "Starting")
     total = 1
     for doubling in range(1 if settings.sweeps else _DOUBLINGS + 1):

@@ -83,9 +83,7 @@ class CrossCuttingCategories(Study):
         sizes = [_EACH * len(names) for names in _SYSTEMS.values()]
         planted = np.repeat([0, 1], sizes)
         views = adjusted_rand_index(planted, found.views[:-_NOISE])
-        claim = (
-            "Features fall into a taxonomic and an ecological view. The adjusted Rand index."
-        )
+        claim = "Features fall into a taxonomic and an ecological view. The adjusted Rand index."
         note = f"{found.findings['headline']}."
         effects = [Effect("views", claim, "CrossCat", views, views > ALIKE, reason=note)]
         joined = float(found.dependence()[-_NOISE:, [0, len(planted) - 1]].sum("other").mean())

@@ -53,7 +53,7 @@ def plugin(tmp_path, monkeypatch):
     return "from-a-file"
 
 
-@pytest.mark.parametrize("method", ["cv", "hierarchical"])
+@pytest.mark.parametrize("method", ["cv", pytest.param("hierarchical", marks=pytest.mark.slow)])
 def test_workers_give_the_serial_result_for_a_model_in_a_file(client, plugin, trials, method):
     serial = bnp.fit(plugin, trials, method=method, scheduler="serial")
     scheduler = client if method == "cv" else client.scheduler.address

@@ -26,6 +26,7 @@ def test_a_held_out_code_length_does_not_see_its_own_error():
     )
 
 
+@pytest.mark.slow
 def test_numerosity_effects_come_from_w():
     assert effects("numerosity", patterns=10)["structure-looks-fewer"].holds
     blind = effects("numerosity", patterns=10, w=0)
@@ -55,6 +56,7 @@ def test_change_detection_study_on_the_published_data(published):
     assert sum("published" in name for name in found) == 6
 
 
+@pytest.mark.slow
 def test_the_automatic_statistician_reports_the_four_components():
     found = effects("automatic-statistician")
     assert len(found) == 5 * (1 + bnp.data.is_present("lloyd2014"))

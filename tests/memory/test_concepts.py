@@ -132,7 +132,7 @@ def test_similarity_and_the_response_rule_by_hand():
 
 def test_multinomial_regression_matches_scikit_learn():
     design, at = (np.c_[np.ones(len(x)), x] for x in (EXAMPLES[:, :3], STIMULI))
-    theirs = LogisticRegression(C=100, fit_intercept=False, tol=1e-10, max_iter=10_000)
+    theirs = LogisticRegression(alpha=0.01, fit_intercept=False, tol=1e-10, max_iter=10_000)
     theirs.fit(design, EXAMPLES[:, 3])
     ours = final(Regression(kind="multinomial"), "construct")
     np.testing.assert_allclose(ours[:, theirs.classes_], theirs.predict_proba(at), atol=0.01)

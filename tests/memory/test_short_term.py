@@ -30,7 +30,11 @@ def simulate(trials, table, **fix):
 
 @pytest.mark.parametrize(
     ("noise", "criterion", "load", "decay"),
-    [(0.25, 0.5, 0.0, 0.0), (0.8, 0.0, 0.25, 0.25), (1.5, -0.2, 0.6, 0.8)],
+    [
+        pytest.param(0.25, 0.5, 0.0, 0.0, marks=pytest.mark.slow),
+        (0.8, 0.0, 0.25, 0.25),
+        pytest.param(1.5, -0.2, 0.6, 0.8, marks=pytest.mark.slow),
+    ],
 )
 def test_agrees_with_a_brute_force_noisy_observer(design, noise, criterion, load, decay):
     trials, table = design

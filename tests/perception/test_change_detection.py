@@ -30,7 +30,14 @@ def probabilities(trials, table, noise, criterion, **settings):
 
 
 @pytest.mark.parametrize("observer", ["same-function", "recall-and-compare"])
-@pytest.mark.parametrize(("noise", "criterion"), [(0.3, -0.4), (0.8, 0.0), (1.8, 0.3)])
+@pytest.mark.parametrize(
+    ("noise", "criterion"),
+    [
+        pytest.param(0.3, -0.4, marks=pytest.mark.slow),
+        (0.8, 0.0),
+        pytest.param(1.8, 0.3, marks=pytest.mark.slow),
+    ],
+)
 def test_agrees_with_a_brute_force_noisy_observer(design, observer, noise, criterion):
     trials, table = design
     brute, rng, statistic = BruteForce(table), np.random.default_rng(0), []

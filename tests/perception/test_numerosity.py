@@ -67,6 +67,7 @@ def test_trials_must_agree_with_their_displays():
         bnp.fit("numerosity", trials.drop(columns="display"), tables=simulation.tables)
 
 
+@pytest.mark.slow
 def test_cheyette_reaches_the_reference_scores(published):
     trials = published("cheyette2019")["trials"]
     plain = bnp.fit("numerosity-power-law", trials, method="mle", settings={"rule": "log-normal"})

@@ -88,7 +88,9 @@ def test_two_modes_are_weighed_and_chains_that_cannot_meet_are_flagged():
     assert "Not converged" in bnp.show(fit)
 
 
-@pytest.mark.parametrize("model", [Smooth(), Rough()], ids=["NUTS", "Metropolis"])
+@pytest.mark.parametrize(
+    "model", [pytest.param(Smooth(), marks=pytest.mark.slow), Rough()], ids=["NUTS", "Metropolis"]
+)
 def test_a_hierarchy_is_calibrated(model):
     """Simulation-based calibration (Talts et al. 2018), with the priors that the manual states."""
     rng, ranks, group = np.random.default_rng(0), [], np.array([0, 0, 1, 1])

@@ -60,7 +60,9 @@ def feature_likelihood(real, codes, upper, lower):
     return stats.multivariate_normal(cov=covariance).pdf(real[seen]) * total.sum()
 
 
-@pytest.mark.parametrize("moves", ["all items", "one item and its node"])
+@pytest.mark.parametrize(
+    "moves", ["all items", pytest.param("one item and its node", marks=pytest.mark.slow)]
+)
 def test_trees_of_features_match_enumeration(moves, float64):
     real, codes = np.array([-1.0, -0.7, np.nan, 1.2]), np.array([0, 2, 2, np.nan])
     exact = {tree: prior * feature_likelihood(real, codes, *tree) for tree, prior in trees(4)}

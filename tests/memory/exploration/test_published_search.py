@@ -52,6 +52,7 @@ def test_held_out_likelihoods_at_the_published_parameters(published, dataset, na
     np.testing.assert_allclose(-found["held_out"], found["nll"], rtol=0, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_folds_reach_the_training_likelihood_of_the_published_fits(published):
     tables, theirs = published("schulz2019"), published_folds("schulz2019", "GP-UCB")
     model = GPUCB(conventions="published")

@@ -60,6 +60,7 @@ def written(tree):
     return tree if isinstance(tree, str) else f"({written(tree[1])} {tree[0]} {written(tree[2])})"
 
 
+@pytest.mark.slow
 def test_mcmc_matches_the_enumeration_of_a_small_grammar():
     rng, names = np.random.default_rng(0), ("White", "Linear", "RBF")
 
