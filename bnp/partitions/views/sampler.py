@@ -22,7 +22,7 @@ from bnp.partitions.views.view import View
 from bnp.runtime import padded_size, quickly_compiled
 from bnp.splitmix import quick_key
 
-_VISITS, _FEWEST_MERGED, _FEWEST_SPARED, _TRIAL_SWEEPS = 64, 300, 5_000, 8
+_VISITS, _FEWEST_SPARED, _MERGING_SWEEPS, _TRIAL_SWEEPS = 64, 5_000, 3, 8
 
 
 class Table(NamedTuple):
@@ -110,7 +110,7 @@ class ViewsRunner:
             self.view, self.views = self.table.view, views
             self.seatings = [self._seat(own) for own in labels]
             # A start has too many clusters. Large ones are slow to fade, so merges undo them.
-            for _ in range(3 * (self.table.n > _FEWEST_MERGED)):
+            for _ in range(_MERGING_SWEEPS):
                 self.move_rows(greedy=True)
                 self.move_hyperparameters()
             for _ in range(_TRIAL_SWEEPS * (len(starts) > 1)):

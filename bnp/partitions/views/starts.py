@@ -50,7 +50,7 @@ def _binned(values: np.ndarray, kind: str, bins: int) -> np.ndarray:
 class Starts:
     """A start is a view for each column, and labels for the rows in each view.
 
-    With few rows the tests leave doubt, so a call gives one for each of a few thresholds.
+    The tests leave doubt, the more with few rows, so a call gives those of a few thresholds.
     """
 
     columns: list[ItemColumn]
@@ -62,9 +62,9 @@ class Starts:
         self.merges = linkage(apart, "average") if len(apart) else None
 
     def __call__(self, rng: np.random.Generator) -> list[tuple[np.ndarray, list[np.ndarray]]]:
-        cuts = [rng.uniform(1.5, 2.5)]
+        cuts = [rng.uniform(3.5, 5), rng.uniform(1.5, 2.5)]
         if len(self.points[0]) < _FEWEST_SURE:
-            cuts += [rng.uniform(0.8, 1.5), rng.uniform(0, 0.8)]
+            cuts.append(rng.uniform(0, 1.2))
         groups = [
             [1] if self.merges is None else fcluster(self.merges, _SURE - c, "distance")
             for c in cuts

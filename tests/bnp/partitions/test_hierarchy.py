@@ -156,7 +156,7 @@ def test_the_chain_keeps_the_joint_distribution(world, float64):
     checks.assert_same_joint(before, after)
 
 
-WIDTHS = {"binary": 80, "real": 20, "words": 200}
+WIDTHS = {"binary": 80, "real": 40, "words": 200}
 
 
 def recovers(kind, seed, **settings):
