@@ -111,5 +111,9 @@ _DESCRIBE: dict[str, Any] = {
         "description": inspect.getdoc(kind),
         "columns": kind.column_type,
     },
+    "forms": lambda name, kind: {
+        "description": inspect.getdoc(kind),
+        "example": f"bnp discover form table.csv --set forms={name}",
+    },
     "datasets": _dataset,
 }

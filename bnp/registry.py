@@ -1,4 +1,4 @@
-"""Find models, studies, kernels, function priors, mixture components and data sets by name.
+"""Find models, studies, kernels, function priors, mixture components, forms and data sets by name.
 
 A package declares an entry point in the group `bnp.<kind>`, as the built-in ones do; it is
 imported when first used. A script or notebook uses the decorator, as in
@@ -132,6 +132,7 @@ studies = Registry("study", "bnp.studies")
 kernels = Registry("kernel", "bnp.kernels")
 function_priors = Registry("function prior", "bnp.function_priors")
 components = Registry("mixture component", "bnp.components")
+forms = Registry("form", "bnp.forms")
 datasets = Registry("data set", "bnp.datasets")
 
 BY_KIND = {
@@ -140,6 +141,7 @@ BY_KIND = {
     "kernels": kernels,
     "function_priors": function_priors,
     "components": components,
+    "forms": forms,
     "datasets": datasets,
 }
 

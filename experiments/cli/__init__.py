@@ -9,7 +9,7 @@ import typer
 
 import bnp
 from bnp.errors import InputError, NumericalError
-from experiments.cli import discover, modelling
+from experiments.cli import discover, discover_form, modelling
 from experiments.cli.common import (
     PLAIN,
     Json,
@@ -32,6 +32,7 @@ app = typer.Typer(
 data_app = typer.Typer(help="Published data sets.", **PLAIN)
 plugin_app = typer.Typer(help="Start and check your own models.", **PLAIN)
 app.add_typer(modelling.app)
+discover.app.command()(discover_form.form)
 app.add_typer(discover.app, name="discover")
 app.add_typer(data_app, name="data")
 app.add_typer(plugin_app, name="plugin")

@@ -11,9 +11,7 @@ from bnp.grammars.forms.graph import Graph
 MEAN_LENGTH = 0.4
 
 
-def covariance(
-    graph: Graph, weights: ArrayLike, sigma: ArrayLike
-) -> Float[Array, "entity entity"]:
+def covariance(graph: Graph, weights: ArrayLike, sigma: ArrayLike) -> Float[Array, "entity entity"]:
     """The entities' covariance. This is pure JAX, for use under `jit`, `grad` or in NumPyro.
 
     Args:

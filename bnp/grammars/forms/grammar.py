@@ -49,8 +49,11 @@ class Form(ABC):
 
     def log_prior(self, graph: Graph, directed: bool = False) -> float:
         """ln P(S | F) = −3k − ln Σⱼ S₂(n, j) C(j) e⁻³ʲ, for k nodes that may hold entities."""
-        k = graph.size if graph.factors else len(set(graph.homes.tolist()))
-        return -NODE_COST * k - _log_total(self, len(graph.homes), directed)
+        return -NODE_COST * self.clusters(graph) - _log_total(self, len(graph.homes), directed)
+
+    def clusters(self, graph: Graph) -> int:
+        """The number of nodes that may hold entities."""
+        return len(set(graph.homes.tolist()))
 
     def log_total(self, n: int, directed: bool) -> float:
         """The logarithm of the prior's normaliser."""

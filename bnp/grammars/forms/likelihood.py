@@ -15,6 +15,7 @@ class Fit(NamedTuple):
     Attributes:
         log_weights: For features: ln σ, then the entities' edges, then those of `graph.links()`.
         version: For a relation: how the graph is read, in words.
+        against: Whether the relation runs against the direction of the edges.
     """
 
     graph: Graph
@@ -22,6 +23,7 @@ class Fit(NamedTuple):
     converged: bool = True
     log_weights: np.ndarray = np.empty(0)
     version: str = ""
+    against: bool = False
 
 
 Screen = Callable[[Sequence[Graph]], tuple[np.ndarray, Sequence[Any]]]

@@ -28,6 +28,9 @@ class Grid(Form):
         sizes = np.arange(1, n + 1)
         return float(logsumexp(self._log_pairs(n) - NODE_COST * np.outer(sizes, sizes)))
 
+    def clusters(self, graph: Graph) -> int:
+        return graph.size
+
     def _log_lines(self, n: int) -> list[np.ndarray]:
         return [
             log_stirling(n) + [line.log_count(k, False) for k in range(1, n + 1)]
@@ -67,7 +70,10 @@ class Grid(Form):
         sides = [side for side in (2, 3, 4, 5, 6, 7, 8, 10, 12, 16) if side <= n]
         for (down, across), height, width in product(self._coordinates(axes), sides, sides):
             if height * width <= 1.3 * n and self._is_sketched(height, width):
-                rows, columns = self.lines[0].along(down, height), self.lines[1].along(across, width)
+                rows, columns = (
+                    self.lines[0].along(down, height),
+                    self.lines[1].along(across, width),
+                )
                 yield self.crossed(rows, columns)
 
     def _is_sketched(self, height: int, width: int) -> bool:
@@ -101,7 +107,9 @@ class Grid(Form):
         places = np.array(np.unravel_index(graph.homes, shape))
         for axis, side, step in product((0, 1), (-1, 1), (-1, 1)):
             slid = places.copy()
-            sliding = (places[1 - axis] == cell[1 - axis]) & (side * (places[axis] - cell[axis]) >= 0)
+            sliding = (places[1 - axis] == cell[1 - axis]) & (
+                side * (places[axis] - cell[axis]) >= 0
+            )
             slid[axis, sliding] += step
             modes = ["wrap" if isinstance(line, Ring) else "clip" for line in self.lines]
             if sliding.sum() > members.sum():
@@ -124,7 +132,9 @@ class Grid(Form):
         width = graph.factors[1].size
         factors = (
             line.in_order(factor._replace(homes=own), range(factor.size))
-            for line, factor, own in zip(self.lines, graph.factors, divmod(homes, width), strict=True)
+            for line, factor, own in zip(
+                self.lines, graph.factors, divmod(homes, width), strict=True
+            )
         )
         return self._crossed(factors, width)
 

@@ -45,10 +45,8 @@ class Relation(Likelihood):
     def fit(self, graph: Graph, start: Any = None, bar: float = -np.inf) -> Fit:
         scores = self.log_evidences([graph])[0] if start is None else start
         against, inside = self._versions[scores.argmax()]
-        version = ["directed" if self.directed else "undirected"]
-        version += ["against the edges"] * against
-        version += [f"with{'out' * (not inside)} links inside clusters"]
-        return Fit(graph.settled(), scores.max(), version=", ".join(version))
+        version = f"{'un' * (not self.directed)}directed, with{'out' * (not inside)} inner links"
+        return Fit(graph.settled(), scores.max(), version=version, against=against)
 
     def screen(self, graphs: Sequence[Graph]) -> tuple[np.ndarray, list[np.ndarray]]:
         firsts = range(0, len(graphs), _GRAPHS_AT_ONCE)

@@ -1,0 +1,160 @@
+"""Read a matrix whose rows and columns are the same entities: similarities, or a relation."""
+
+import os
+from collections import Counter
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from bnp.errors import InputError
+from bnp.io.cells import MISSING, as_text, read_column, without_decimals
+from bnp.io.grids import only_grid, open_grids
+from bnp.io.layout import Layout, looks_like_number
+from bnp.io.rows import TOTALS
+from bnp.io.schema import Column
+from bnp.io.sheet import SEPARATORS, Sheet, plain_name
+
+_HEADER_WITHIN, _SHARED = 30, 0.7
+_BLANK_MARKS = ["-", "–", "—", "."]
+_WORDS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
+
+
+class Square(NamedTuple):
+    """`values` is (row, column) in the order of `names`, with NaN for empty cells."""
+
+    names: np.ndarray
+    values: np.ndarray
+    named: bool
+
+
+def read_square(source: Any, most: int) -> Square | None:
+    """From a file, a DataFrame or an array; or None if the table is of another kind.
+
+    Either the header and the first column (or the index) name the same entities, in any order and
+    letter case; or the table is square and holds nothing but numbers.
+    """
+    table = _from_file(Path(source), most) if isinstance(source, str | os.PathLike) else None
+    table = table if isinstance(source, str | os.PathLike) else _from_memory(source)
+    if table is None:
+        return None
+    if len(table.cells) > most + 1:
+        raise InputError(f"{table.path}: there are more rows than the limit of {most:,}.")
+    if not table.headed:
+        return Square(np.arange(1, len(table.cells) + 1), _numbers(table), False)
+    names = table.cells.iloc[:, 0].map(as_text)
+    names = names[[_key(name) not in TOTALS for name in names]]
+    columns = [i for i, name in enumerate(table.names) if i and _key(name) not in TOTALS]
+    down, across = [*map(_key, names)], [_key(table.names[i]) for i in columns]
+    spellings = dict(zip(down + across, [*names, *(table.names[i] for i in columns)], strict=True))
+    for own, other, side in ((down, across, "row"), (across, down, "column")):
+        for key, count in Counter(own).items():
+            if count > 1 or key not in other:
+                fault = f"more than one {side}" if count > 1 else f"only a {side}"
+                raise InputError(
+                    f"{table.path}: {spellings[key]!r} names {fault}. In a square matrix, each "
+                    "entity has one row and one column. If the columns are features, say "
+                    "data=features."
+                )
+    order = [columns[across.index(key)] for key in down]
+    cells, headers = table.cells.loc[names.index].iloc[:, order], [table.names[i] for i in order]
+    return Square(names.to_numpy(), _numbers(table._replace(cells=cells, names=headers)), True)
+
+
+def _key(name: object) -> str:
+    return plain_name(without_decimals(as_text(name)))
+
+
+def _alike(down: list[Any], across: list[Any]) -> bool:
+    rows, columns = ({*map(_key, names)} - {"", *TOTALS} for names in (down, across))
+    return len(rows & columns) > max(1, _SHARED * max(len(rows), len(columns)))
+
+
+def _from_file(path: Path, most: int) -> Layout | None:
+    file = only_grid(open_grids(path))
+    for separator in SEPARATORS:
+        rows = file.rows(separator, 3 * most + _HEADER_WITHIN)
+        filled = [(number, row) for number, row in enumerate(rows, 1) if "".join(row).strip()]
+        margin = min(
+            (next(i for i, c in enumerate(row) if c.strip()) for _, row in filled), default=0
+        )
+        for place, (number, header) in enumerate(filled[:_HEADER_WITHIN]):
+            below = {n: row for n, row in filled[place + 1 :] if row != header}
+            firsts = [row[margin] for row in below.values()]
+            # R leaves out the corner above the rows' names.
+            cornerless = max(map(len, below.values()), default=0) == len(header) + 1
+            cornerless &= _key(header[margin]) in map(_key, firsts)
+            names = [name.strip() for name in [""] * cornerless + header[margin:]]
+            if len({*map(_key, firsts)}) > len(firsts) * _SHARED and _alike(firsts, names[1:]):
+                if _is_bare([row for _, row in filled]) and _key(header[0]) in map(
+                    _key, header[1:]
+                ):
+                    break
+                return _headed(path, names, {n: row[margin:] for n, row in below.items()})
+        if _is_bare([row for _, row in filled]):
+            cells = pd.DataFrame([row for _, row in filled], [n for n, _ in filled], dtype=object)
+            return Layout(path, cells, [str(i + 1) for i in cells.columns], False, [], separator)
+    return None
+
+
+def _is_bare(rows: list[list[str]]) -> bool:
+    return len(rows) > 1 and all(
+        len(row) == len(rows)
+        and all(looks_like_number(cell) or cell.strip().casefold() in MISSING for cell in row)
+        for row in rows
+    )
+
+
+def _headed(path: Path, names: list[str], rows: dict[int, list[str]]) -> Layout:
+    """A row may stop at the diagonal, as in a lower triangle, and notes may follow the last."""
+    width = max(i for i, name in enumerate(names) if name) + 1
+    keys = [*map(_key, names[1:width])]
+    while not "".join((last := rows[max(rows)])[1:]).strip() and _key(last[0]) not in keys:
+        rows.popitem()
+    triangle = all(len(row) - place in (1, 2) for place, row in enumerate(rows.values()))
+    for number, row in rows.items():
+        if (len(row) < width and not triangle) or "".join(row[width:]).strip():
+            raise InputError(
+                f"{path}, row {number}: {len(row)} cells, where the header has {width}. Look for "
+                "a stray or missing separator."
+            )
+    cells = [(row + [""] * width)[:width] for row in rows.values()]
+    return Layout(path, pd.DataFrame(cells, list(rows), dtype=object), names[:width], True, [], "")
+
+
+def _from_memory(source: Any) -> Layout | None:
+    try:
+        frame = pd.DataFrame(source)
+    except (TypeError, ValueError):
+        return None
+    headers, place = [str(name) for name in frame.columns], Path("The table")
+    if isinstance(frame.columns, pd.RangeIndex) and isinstance(frame.index, pd.RangeIndex):
+        square = len(frame) == len(headers) > 1 and all(t.kind in "iufb" for t in frame.dtypes)
+        return Layout(place, frame.astype(float), headers, False, [], "") if square else None
+    if len(headers) > 1 and _alike(list(frame.iloc[:, 0]), headers[1:]):
+        return Layout(place, frame.reset_index(drop=True), headers, True, [], "")
+    if _alike(list(frame.index), headers):
+        cells = frame.set_axis(range(1, len(headers) + 1), axis=1).reset_index(names=[0])
+        return Layout(place, cells, ["", *headers], True, [], "")
+    return None
+
+
+def _numbers(table: Layout) -> np.ndarray:
+    """All cells are read as one column, so that together they say what a comma means."""
+    rows, columns = table.cells.shape
+    cells = pd.Series(table.cells.to_numpy().ravel())
+    if cells.dtype.kind not in "iuf":
+        texts = cells.map(as_text).str.casefold()
+        cells = cells.mask(texts.isin(_BLANK_MARKS), "").mask(texts.isin(_WORDS), texts.map(_WORDS))
+    places = [f"{row}, column {name!r}" for row in table.cells.index for name in table.names]
+    sheet = _Cells(cells.set_axis(places).to_frame("value"), str(table.path), {})
+    rule = Column("value", may_be_empty=True, minimum=-1e100, maximum=1e100)
+    return read_column(sheet, "value", rule).to_numpy(float).reshape(rows, columns)
+
+
+class _Cells(Sheet):
+    """A column whose index says both the row and the column that a cell came from."""
+
+    def error(self, row: object, role: str, problem: str) -> InputError:
+        return InputError(f"{self.source}, row {row}: {problem}")
