@@ -20,6 +20,7 @@ from benchmarks import (
     conditioning,
     curves,
     exploration,
+    forms,
     functions,
     motion,
     tables,
@@ -207,6 +208,7 @@ if __name__ == "__main__":
             *exploration.SECTIONS,
             *functions.SECTIONS,
             *concepts.SECTIONS,
+            *forms.SECTIONS,
             *workflow.SECTIONS,
             command,
         )

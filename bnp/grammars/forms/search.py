@@ -22,9 +22,11 @@ class Search:
 
     def __init__(self, form: Form, data: Likelihood, rng: np.random.Generator) -> None:
         self.form, self.data, self.rng = form, data, rng
+        self.margin = _CONTENDING + data.slack
         self._seed = form.seed(len(data.distances))
         self.best = Fit(self._seed, -np.inf, False)
         self._tried, self._ends = set[int](), set[int]()
+        self._sketches: list[Graph] | None = None
 
     def log_prior(self, graph: Graph) -> float:
         """ln P(graph | form)."""
@@ -39,12 +41,23 @@ class Search:
         self._keep(self.climb(self.data.fit(self._seed) or self.best))
 
     def sketch(self) -> None:
-        """Climb from a graph laid over the entities' main axes."""
-        self.start_from(self.form.sketches(main_axes(self.data.distances, 3)))
+        """Climb from the next best of the graphs laid over the entities' main axes."""
+        if self._sketches is None:
+            drawn = list(self.form.sketches(main_axes(self.data.distances, 3)))
+            self._sketches = [graph for graph, _ in self._by_promise(drawn)]
+        self.start_from(self._sketches[:_FITTED_STARTS])
+        del self._sketches[:_FITTED_STARTS]
+
+    def restart(self) -> None:
+        """Grow anew. A product grows slowly and badly, so it takes its next sketch instead."""
+        if self._seed.factors and self._sketches:
+            self.sketch()
+        else:
+            self.grow()
 
     def borrow(self, graphs: Iterable[Graph]) -> None:
         """Climb from the nearest thing to other forms' graphs."""
-        self.start_from(chain.from_iterable(map(self.form.adapt, graphs)))
+        self.start_from(chain.from_iterable(map(self.form.adapt, graphs)), self.margin)
 
     def shake(self) -> None:
         """Climb again after a few random moves from the best graph."""
@@ -59,17 +72,24 @@ class Search:
                 fit = self.data.fit(graph, screen([graph])[1][0]) or fit
         self._keep(self.climb(fit))
 
-    def start_from(self, graphs: Iterable[Graph]) -> None:
-        """Climb from the best of these graphs that has not been a start or an end before."""
+    def start_from(self, graphs: Iterable[Graph], within: float = np.inf) -> None:
+        """Climb from the best new one of these graphs, if it is `within` some nats of `best`."""
         new = {self._signature(graph): graph for graph in graphs}
         if not (starts := [graph for key, graph in new.items() if key not in self._ends]):
             return
-        scores, weights = self.data.screen(starts)
-        order = np.argsort(-scores - [self.log_prior(graph) for graph in starts])
-        fits = (self.data.fit(starts[i], weights[i]) for i in order[:_FITTED_STARTS])
+        fits = (self.data.fit(*start) for start in self._by_promise(starts)[:_FITTED_STARTS])
         first = max(filter(None, fits), key=self._merit)
         self._ends.add(self._signature(first.graph))
-        self._keep(self.climb(first))
+        if self.score(first) > self.score(self.best) - within:
+            self._keep(self.climb(first))
+
+    def _by_promise(self, graphs: list[Graph]) -> list[tuple[Graph, object]]:
+        """The graphs, best first, each with a start for its fit."""
+        if not graphs:
+            return []
+        scores, starts = self.data.screen(graphs)
+        order = np.argsort(-scores - [self.log_prior(graph) for graph in graphs])
+        return [(graphs[i], starts[i]) for i in order]
 
     def _keep(self, fit: Fit) -> None:
         self._ends.add(self._signature(fit.graph))
@@ -123,22 +143,29 @@ class Search:
 def run(searches: Sequence[Search], restarts: int) -> None:
     """Search for each form, and then search harder for those that could still win."""
 
+    offered = dict.fromkeys(searches, -np.inf)
+
     def share() -> None:
-        for search in searches:
-            search.borrow([other.best.graph for other in searches if other is not search])
+        """Offer each new best graph to the other forms, until there is none."""
+        while fresh := [s for s in searches if s.score(s.best) > offered[s] + LEAST_GAIN]:
+            offered.update({search: search.score(search.best) for search in fresh})
+            graphs = {search: search.best.graph for search in fresh}
+            for search in searches:
+                search.borrow([graph for other, graph in graphs.items() if other is not search])
 
     for search in with_progress(searches, "Searching", len(searches)):
         search.sketch()
-        if not (search.best.graph.factors and search.best.converged):
-            search.grow()
+        search.restart()
     share()
     for _ in with_progress(range(restarts), "Refining", restarts):
-        top = max((search.score(search.best) for search in searches), default=0)
-        for search in searches:
-            if search.score(search.best) > top - _CONTENDING - search.data.slack:
-                if not search.best.graph.factors:  # A product grows slowly, and badly.
-                    search.grow()
-                search.shake()
+        ranked, shaken = sorted(searches, key=lambda s: -s.score(s.best)), set()
+        for search in ranked:
+            if search.score(search.best) > ranked[0].score(ranked[0].best) - search.margin:
+                search.restart()
+                # Forms often share a graph, as a chain is also an order and a narrow grid.
+                if (evidence := round(search.best.log_evidence, 1)) not in shaken:
+                    shaken.add(evidence)
+                    search.shake()
     share()
 
 
