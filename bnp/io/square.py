@@ -11,6 +11,7 @@ import pandas as pd
 from bnp.errors import InputError
 from bnp.io.cells import MISSING, as_text, read_column, without_decimals
 from bnp.io.grids import only_grid, open_grids
+from bnp.io.items import open_table
 from bnp.io.layout import Layout, looks_like_number
 from bnp.io.rows import TOTALS
 from bnp.io.schema import Column
@@ -18,11 +19,15 @@ from bnp.io.sheet import SEPARATORS, Sheet, plain_name
 
 _HEADER_WITHIN, _SHARED = 30, 0.7
 _BLANK_MARKS = ["-", "–", "—", "."]
+_SENDERS = {"from", "source", "sender"}
 _WORDS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
 
 class Square(NamedTuple):
-    """`values` is (row, column) in the order of `names`, with NaN for empty cells."""
+    """`values` is (row, column) in the order of `names`, with NaN for empty cells.
+
+    `named` is whether the header and the rows have the same names.
+    """
 
     names: np.ndarray
     values: np.ndarray
@@ -33,12 +38,12 @@ def read_square(source: Any, most: int) -> Square | None:
     """From a file, a DataFrame or an array; or None if the table is of another kind.
 
     Either the header and the first column (or the index) name the same entities, in any order and
-    letter case; or the table is square and holds nothing but numbers.
+    letter case; or the table's numbers form a square.
     """
-    table = _from_file(Path(source), most) if isinstance(source, str | os.PathLike) else None
-    table = table if isinstance(source, str | os.PathLike) else _from_memory(source)
+    is_file = isinstance(source, str | os.PathLike)
+    table = _from_file(Path(source), most) if is_file else _from_memory(source)
     if table is None:
-        return None
+        return _half_named(*open_table(source), most)
     if len(table.cells) > most + 1:
         raise InputError(f"{table.path}: there are more rows than the limit of {most:,}.")
     if not table.headed:
@@ -62,13 +67,38 @@ def read_square(source: Any, most: int) -> Square | None:
     return Square(names.to_numpy(), _numbers(table._replace(cells=cells, names=headers)), True)
 
 
+def _half_named(table: Layout, names: np.ndarray, most: int) -> Square | None:
+    """A square of numbers under a title, or with names on one side, or others on each."""
+    rows, columns = table.cells.shape
+    if columns in (2, 3):
+        first, second = (table.cells.iloc[:1000, i].map(as_text).tolist() for i in (0, 1))
+        worded = len(set(first)) > 2 and not any(map(looks_like_number, first))
+        if _key(table.names[0]) in _SENDERS or (worded and _alike(first, second, 0.3)):
+            raise InputError(
+                f"{table.path}: this looks like a list of pairs. Make it a square matrix, with a "
+                "row and a column for each entity. If the columns are features, say data=features."
+            )
+    if not 1 < rows <= most or columns - rows not in (0, 1):
+        return None
+    if columns > rows:
+        names = table.cells.iloc[:, 0].map(as_text).to_numpy()
+        if len(set(names)) < rows or any(_is_cell(name) and not name.isdecimal() for name in names):
+            return None
+        table = table._replace(cells=table.cells.iloc[:, 1:], names=table.names[1:])
+    elif table.headed and names.dtype.kind in "iu":
+        names = np.array(table.names)
+    if not _is_bare(table.cells.map(as_text).to_numpy().tolist()):
+        return None
+    return Square(names, _numbers(table), False)
+
+
 def _key(name: object) -> str:
     return plain_name(without_decimals(as_text(name)))
 
 
-def _alike(down: list[Any], across: list[Any]) -> bool:
+def _alike(down: list[Any], across: list[Any], share: float = _SHARED) -> bool:
     rows, columns = ({*map(_key, names)} - {"", *TOTALS} for names in (down, across))
-    return len(rows & columns) > max(1, _SHARED * max(len(rows), len(columns)))
+    return len(rows & columns) > max(1, share * max(len(rows), len(columns)))
 
 
 def _from_file(path: Path, most: int) -> Layout | None:
@@ -86,11 +116,8 @@ def _from_file(path: Path, most: int) -> Layout | None:
             cornerless = max(map(len, below.values()), default=0) == len(header) + 1
             cornerless &= _key(header[margin]) in map(_key, firsts)
             names = [name.strip() for name in [""] * cornerless + header[margin:]]
-            if len({*map(_key, firsts)}) > len(firsts) * _SHARED and _alike(firsts, names[1:]):
-                if _is_bare([row for _, row in filled]) and _key(header[0]) in map(
-                    _key, header[1:]
-                ):
-                    break
+            distinct = len({*map(_key, firsts)}) > len(firsts) * _SHARED
+            if distinct and _alike(firsts, names[1:]) and not _are_values(names, below, margin):
                 return _headed(path, names, {n: row[margin:] for n, row in below.items()})
         if _is_bare([row for _, row in filled]):
             cells = pd.DataFrame([row for _, row in filled], [n for n, _ in filled], dtype=object)
@@ -98,12 +125,25 @@ def _from_file(path: Path, most: int) -> Layout | None:
     return None
 
 
+def _are_values(header: list[str], below: dict[int, list[str]], margin: int) -> bool:
+    """A symmetric matrix's first row and column agree, just as numbers that are names would."""
+    corner, *others = header
+    if looks_like_number(corner):
+        return True
+    if corner.casefold() not in MISSING or not all(map(_is_cell, others)):
+        return False
+    ids = [int(name) for name in others if name.isdecimal()]
+    diagonal = "".join(next(iter(below.values()))[margin + 1 : margin + 2]).strip()
+    counting = len(ids) == len(others) and ids == sorted(set(ids))
+    return diagonal.casefold() in MISSING and not counting
+
+
+def _is_cell(text: str) -> bool:
+    return looks_like_number(text) or text.strip().casefold() in MISSING
+
+
 def _is_bare(rows: list[list[str]]) -> bool:
-    return len(rows) > 1 and all(
-        len(row) == len(rows)
-        and all(looks_like_number(cell) or cell.strip().casefold() in MISSING for cell in row)
-        for row in rows
-    )
+    return len(rows) > 1 and all(len(row) == len(rows) and all(map(_is_cell, row)) for row in rows)
 
 
 def _headed(path: Path, names: list[str], rows: dict[int, list[str]]) -> Layout:

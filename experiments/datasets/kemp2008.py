@@ -22,7 +22,7 @@ _SYNTHETIC = {
     "synthpartition_features.csv": (
         "2ae501b017698209ae354cfec3f889f28868c3b82a9c117986d23a1645f9ce7a"
     ),
-    "synthchain_features.csv": ("d25c033ab28d4558eda342c08446ab14db17ffaaf627e79aabc2b9ae06bd2d0f"),
+    "synthchain_features.csv": "d25c033ab28d4558eda342c08446ab14db17ffaaf627e79aabc2b9ae06bd2d0f",
     "synthring_features.csv": "3a3e0ed953445d6b30242a96fcb2d7ee91a2b4e5aacc9b25ab66594df1d8509d",
     "synthtree_features.csv": "79d65d3c945c10f4712c0f1de6407064ee01e16c4cca9e44c89d0d4bec97b6b5",
     "synthgrid_features.csv": "2675430204a7229f0ba4ce0273b50e4702029891940d3d86189964d261d0b531",

@@ -45,7 +45,7 @@ class StructuralForms(Study):
     """Eight forms compete for generated features, and for published tables if they are present."""
 
     features: int = setting(1000, "drawn over each generated graph", ge=10, le=20_000)
-    restarts: int = setting(2, "further searches for each form that could win", ge=0, le=1000)
+    restarts: int = setting(0, "further searches for each form that could win", ge=0, le=1000)
     generated: tuple[str, ...] = setting(tuple(GENERATORS), "the forms to draw features over")
     published: tuple[str, ...] = setting(tuple(DOMAINS), "the tables of kemp2008 to add")
 

@@ -30,6 +30,10 @@ class Partition(Form):
     def log_count(self, k: int, directed: bool) -> float:
         return 0.0
 
+    def sketches(self, axes: np.ndarray) -> Iterable[Graph]:
+        """Every entity alone, which no single split leads towards if they are independent."""
+        return [Graph.of([], range(len(axes)))]
+
     def adapt(self, graph: Graph) -> Iterable[Graph]:
         return [graph.rewired([]).compact()]
 
@@ -94,6 +98,23 @@ class Tree(Form):
     def merge(self, edges: list[Edge], node: int, into: int) -> list[Edge]:
         rest = contracted(edges, node, into)
         return contracted(rest, into, neighbours(rest, into)[0]) if rest else []
+
+    def adapt(self, graph: Graph) -> Iterator[Graph]:
+        """Each cluster of a spanning tree hangs from a run of forks, one for each child."""
+        parents, held = walk(graph.edges, source(graph)), graph.occupied()
+        if len(parents) < graph.size or len(held) < 3:
+            return
+        edges: list[Edge] = []
+        size = graph.size
+        tops: dict[int, list[int]] = {node: [node] * (node in held) for node in [*parents, -1]}
+        for node, parent in reversed(parents.items()):
+            while len(tops[node]) > 1:
+                edges += [(tops[node].pop(0), size), (tops[node].pop(0), size)]
+                tops[node].insert(0, size)
+                size += 1
+            tops[parent] += tops[node]
+        edges[-2:] = [(edges[-2][0], edges[-1][0])]  # The last fork is the root, which goes.
+        yield Graph.of(edges, graph.homes).compact()
 
     def rearrange(self, graph: Graph, node: int, near: Nearness) -> Iterator[Graph]:
         """Prune each subtree that meets at a fork, and graft it onto another edge."""

@@ -30,7 +30,7 @@ class FormSettings(Configurable):
         "auto", "what the table holds"
     )
     forms: tuple[str, ...] | None = setting(None, "those to compare; by default, all registered")
-    restarts: int = setting(8, "further searches for each form that could win", ge=0, le=1000)
+    restarts: int = setting(2, "further searches for each form that could win", ge=0, le=1000)
     features: int = setting(1000, "how many features similarities count as", ge=1, le=100_000)
     standardise: bool = setting(False, "give each feature mean 0 and variance 1")
 

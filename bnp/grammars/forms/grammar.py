@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from itertools import combinations
 from typing import ClassVar, Literal
 
@@ -79,12 +79,13 @@ class Form(ABC):
 
     def merge(self, edges: list[Edge], node: int, into: int) -> list[Edge] | None:
         """The edges without `node`, if a split of `into` could have made it; otherwise None."""
-        merged = contracted(edges, node, into)
+        merged, kind = contracted(edges, node, into), tuple if any(self.directions) else frozenset
         last = max([node, into, *map(max, edges)]) + 1
         for made in self.split(merged, into, last):
             made = exchanged(made, last, node)
-            if set(edges) in (set(made), set(exchanged(made, node, into))):
-                return merged
+            for side in (made, exchanged(made, node, into)):
+                if set(map(kind, side)) == set(map(kind, edges)):
+                    return merged
         return None
 
     def rearrange(self, graph: Graph, node: int, near: Nearness) -> Iterable[Graph]:
@@ -159,11 +160,9 @@ def log_stirling(n: int) -> np.ndarray:
     return row
 
 
+@lru_cache
 def _log_total(form: Form, n: int, directed: bool) -> float:
-    known = vars(form).setdefault("_log_totals", {})
-    if (n, directed) not in known:
-        known[n, directed] = form.log_total(n, directed)
-    return known[n, directed]
+    return form.log_total(n, directed)
 
 
 def _halves(

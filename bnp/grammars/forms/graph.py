@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-Edge = tuple[int, int]
+from bnp.errors import InputError
+
+type Edge = tuple[int, int]
 
 
 class Graph(NamedTuple):
@@ -28,6 +30,8 @@ class Graph(NamedTuple):
     def of(cls, edges: Iterable[Edge], homes: Iterable[int]) -> "Graph":
         """From its edges and each entity's node."""
         pairs, nodes = [(int(a), int(b)) for a, b in edges], np.array(list(homes), int)
+        if not len(nodes) or nodes.min() < 0 or any(a == b or min(a, b) < 0 for a, b in pairs):
+            raise InputError("Each entity needs a node, numbered from 0, and each edge two nodes.")
         size = max([int(nodes.max()), *map(max, pairs)]) + 1
         return cls(size, pairs, nodes, list(range(size)))
 

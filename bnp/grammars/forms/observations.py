@@ -51,7 +51,8 @@ def from_similarities(
         raise InputError(
             "An entity must be similar to itself, but this diagonal is low. If these are "
             "distances, convert them, as with 1 − d / max(d). If the diagonal was not measured, "
-            "leave it empty. If they are links or counts, say data=relation."
+            "leave it empty. If they are links or counts, say data=relation; if features, "
+            "data=features."
         )
     if np.isnan(moments.diagonal()).any():
         notes.append(f"Empty cells on the diagonal were set to the largest value, {top:g}.")

@@ -1,6 +1,5 @@
 """What `discover` found: each form's best graph, and their ranking."""
 
-import json
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -39,6 +38,7 @@ class Forms(Found):
     """The best graph of each form."""
 
     kind = "form"
+    remedy = "Such a form is ranked last, and its score is not to be trusted."
     caption = (
         "Above: the best graph, with the entities of each cluster. Edges are not drawn to scale, "
         "but for features and similarities a thicker one is shorter. Below: how far each form's "
@@ -109,25 +109,24 @@ def forms_of(table: Table, entries: list[Entry], settings: Configurable, seed: i
         for entry in entries
     ]
     same = [entry.name for entry in entries[1:] if _is_same(entry.fit, best.fit)]
-    close = [e.name for e in entries[1:] if best.score - e.score < CLOSE and e.name not in same]
+    rivals = [entry for entry in entries[1:] if entry.fit.converged and entry.name not in same]
+    close = [entry.name for entry in rivals if best.score - entry.score < CLOSE]
     n, k = len(table.names), len(best.fit.graph.occupied())
     headline = f"{best.name.capitalize()}: {k} clusters of {n} entities"
     if k == 1:
         headline = f"No structure: one cluster of {n} entities"
-    headline += f"; too close to call against {' and '.join(close)}" * bool(close)
+    headline += f"; too close to call against {', '.join(close)}" * bool(close)
     sentences = [_ranked(entry, best, same) for entry in entries]
     sentences += ["", *_clusters(graph, table.names)]
-    doubts = [entry.name for entry in entries if not entry.fit.converged]
-    warning = [f"Not converged: the edges' lengths of {', '.join(doubts)}, ranked last."]
     groups = {
         "rows": xr.Dataset({"names": ("row", table.names), "labels": ("row", graph["home"].values)})
     }
-    found = Forms.of(
+    return Forms.of(
         groups | {f"graphs/{rank}": own for rank, own in enumerate(graphs)},
         settings,
         seed,
-        [],
-        [*warning * bool(doubts), f"The table was read as {_basis(table)}.", *table.notes],
+        [f"the edges' lengths in the {e.name}" for e in entries if not e.fit.converged],
+        [f"The table was read as {_basis(table)}.", *table.notes],
         headline=headline,
         sentences=sentences,
         form=best.name,
@@ -137,9 +136,6 @@ def forms_of(table: Table, entries: list[Entry], settings: Configurable, seed: i
         edges=graph["ends"].values.tolist(),
         data=table.kind,
     )
-    # The shared warning about convergence speaks of draws, which a search does not have.
-    found.tree.attrs["findings"] = json.dumps(found.findings | {"converged": not doubts})
-    return found
 
 
 def _is_same(fit: Fit, other: Fit) -> bool:
@@ -151,6 +147,8 @@ def _as_dataset(entry: Entry) -> xr.Dataset:
     """With nodes numbered in the order in which the figure is read."""
     graph, lengths, n = entry.fit.graph, np.exp(-entry.fit.log_weights), len(entry.fit.graph.homes)
     places, labels = np.asarray(entry.form.layout(graph), float), entry.form.labels
+    if entry.fit.against and not np.ptp(places[:, 0]):
+        places = -places  # So that an order has its first at the top.
     keys = (np.arctan2(*places.T) % (2 * np.pi),) if labels == "around" else (places * [1, -1]).T
     order = np.lexsort(keys)
     number, directed = np.argsort(order), entry.fit.version.startswith("directed")
