@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -43,7 +44,11 @@ def read_square(source: Any, most: int) -> Square | None:
     is_file = isinstance(source, str | os.PathLike)
     table = _from_file(Path(source), most) if is_file else _from_memory(source)
     if table is None:
-        return _half_named(*open_table(source), most)
+        table, index = open_table(source)
+        _refuse_pairs(table)
+        if (moved := _names_first(table, most)) is None:
+            return _half_named(table, index, most)
+        table = moved
     if len(table.cells) > most + 1:
         raise InputError(f"{table.path}: there are more rows than the limit of {most:,}.")
     if not table.headed:
@@ -67,10 +72,9 @@ def read_square(source: Any, most: int) -> Square | None:
     return Square(names.to_numpy(), _numbers(table._replace(cells=cells, names=headers)), True)
 
 
-def _half_named(table: Layout, names: np.ndarray, most: int) -> Square | None:
-    """A square of numbers under a title, or with names on one side, or others on each."""
-    rows, columns = table.cells.shape
-    if columns in (2, 3):
+def _refuse_pairs(table: Layout) -> None:
+    """A list of links would otherwise pass for two or three features."""
+    if len(table.names) in (2, 3):
         first, second = (table.cells.iloc[:1000, i].map(as_text).tolist() for i in (0, 1))
         worded = len(set(first)) > 2 and not any(map(looks_like_number, first))
         if _key(table.names[0]) in _SENDERS or (worded and _alike(first, second, 0.3)):
@@ -78,14 +82,33 @@ def _half_named(table: Layout, names: np.ndarray, most: int) -> Square | None:
                 f"{table.path}: this looks like a list of pairs. Make it a square matrix, with a "
                 "row and a column for each entity. If the columns are features, say data=features."
             )
+
+
+def _names_first(table: Layout, most: int) -> Layout | None:
+    """If a later column has the header's names, the table with that one in front."""
+    if table.headed and max(table.cells.shape) <= most + 2:
+        for i in range(1, len(table.names)):
+            own = table.cells.iloc[:, i].map(as_text).tolist()
+            if not all(map(_is_cell, own)) and _alike(own, table.names):
+                order = [i, *range(i), *range(i + 1, len(table.names))]
+                names = [table.names[j] for j in order]
+                return table._replace(cells=table.cells.iloc[:, order], names=names)
+    return None
+
+
+def _half_named(table: Layout, names: np.ndarray, most: int) -> Square | None:
+    """A square of numbers under a title, or with names on one side, or others on each."""
+    rows, columns = table.cells.shape
     if not 1 < rows <= most or columns - rows not in (0, 1):
         return None
     if columns > rows:
-        names = table.cells.iloc[:, 0].map(as_text).to_numpy()
-        if len(set(names)) < rows or any(_is_cell(name) and not name.isdecimal() for name in names):
-            return None
+        first = table.cells.iloc[:, 0].map(as_text).to_numpy()
+        if any(first):
+            names = first
+            if len(set(names)) < rows or any(_is_cell(n) and not n.isdecimal() for n in names):
+                return None
         table = table._replace(cells=table.cells.iloc[:, 1:], names=table.names[1:])
-    elif table.headed and names.dtype.kind in "iu":
+    if table.headed and names.dtype.kind in "iu":
         names = np.array(table.names)
     if not _is_bare(table.cells.map(as_text).to_numpy().tolist()):
         return None
@@ -93,7 +116,7 @@ def _half_named(table: Layout, names: np.ndarray, most: int) -> Square | None:
 
 
 def _key(name: object) -> str:
-    return plain_name(without_decimals(as_text(name)))
+    return plain_name(normalize("NFC", without_decimals(as_text(name))))
 
 
 def _alike(down: list[Any], across: list[Any], share: float = _SHARED) -> bool:
@@ -105,6 +128,8 @@ def _from_file(path: Path, most: int) -> Layout | None:
     file = only_grid(open_grids(path))
     for separator in SEPARATORS:
         rows = file.rows(separator, 3 * most + _HEADER_WITHIN)
+        if max(map(len, rows), default=0) > 3 * most:
+            return None  # Far too wide, so not worth a search for its header.
         filled = [(number, row) for number, row in enumerate(rows, 1) if "".join(row).strip()]
         margin = min(
             (next(i for i, c in enumerate(row) if c.strip()) for _, row in filled), default=0
@@ -130,12 +155,12 @@ def _are_values(header: list[str], below: dict[int, list[str]], margin: int) -> 
     corner, *others = header
     if looks_like_number(corner):
         return True
-    if corner.casefold() not in MISSING or not all(map(_is_cell, others)):
+    worded = corner.isidentifier() and corner.casefold() not in {*MISSING, "inf"}
+    numbers = pd.to_numeric(pd.Index(others), errors="coerce")
+    if worded or not all(map(_is_cell, others)) or numbers.is_monotonic_increasing:
         return False
-    ids = [int(name) for name in others if name.isdecimal()]
     diagonal = "".join(next(iter(below.values()))[margin + 1 : margin + 2]).strip()
-    counting = len(ids) == len(others) and ids == sorted(set(ids))
-    return diagonal.casefold() in MISSING and not counting
+    return diagonal.casefold() in MISSING or not all(map(str.isdecimal, others))
 
 
 def _is_cell(text: str) -> bool:

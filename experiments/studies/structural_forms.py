@@ -45,7 +45,7 @@ class StructuralForms(Study):
     """Eight forms compete for generated features, and for published tables if they are present."""
 
     features: int = setting(1000, "drawn over each generated graph", ge=10, le=20_000)
-    restarts: int = setting(0, "further searches for each form that could win", ge=0, le=1000)
+    restarts: int = setting(2, "further searches of each published table", ge=0, le=1000)
     generated: tuple[str, ...] = setting(tuple(GENERATORS), "the forms to draw features over")
     published: tuple[str, ...] = setting(tuple(DOMAINS), "the tables of kemp2008 to add")
 
@@ -68,7 +68,7 @@ class StructuralForms(Study):
     reconstruction: ClassVar[str] = (
         "The generated graphs, of 12 entities where the authors' have 40; the comparison of few "
         "features with many; and the search, which finds better graphs than a third party's run "
-        "of the authors' code did."
+        "of the authors' code did. On the animals, that lets a chain overtake the tree."
     )
     citation: ClassVar[str] = "Kemp & Tenenbaum (2008)."
 
@@ -81,8 +81,8 @@ class StructuralForms(Study):
                 raise unknown(kind, name, known)
 
     def run(self, seed: int) -> xr.DataTree:
-        def found(table: np.ndarray | pd.DataFrame) -> xr.DataTree:
-            return forms.discover(table, forms=EIGHT, restarts=self.restarts, seed=seed).tree
+        def found(table: np.ndarray | pd.DataFrame, restarts: int = 0) -> xr.DataTree:
+            return forms.discover(table, forms=EIGHT, restarts=restarts, seed=seed).tree
 
         results = xr.DataTree()
         for name in filter(None, self.generated):
@@ -92,7 +92,8 @@ class StructuralForms(Study):
         if any(self.published) and bnp.data.is_present("kemp2008"):
             tables = bnp.data.get("kemp2008")
             for name in filter(None, self.published):
-                results[f"published/{name}"] = found(tables.get(name, tables["trials"]))
+                table = tables.get(name, tables["trials"])
+                results[f"published/{name}"] = found(table, self.restarts)
         return results
 
     def effects(self, results: xr.DataTree) -> list[Effect]:

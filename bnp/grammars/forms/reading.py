@@ -11,7 +11,7 @@ from bnp.grammars.forms.relations import is_symmetric
 from bnp.io.items import read_items
 from bnp.io.square import read_square
 
-FEWEST_ENTITIES, MOST_ENTITIES, MOST_FEATURES, MOST_EVENTS = 3, 100, 20_000, 10**9
+FEWEST_ENTITIES, MOST_ENTITIES, MOST_COLUMNS, MOST_EVENTS = 3, 100, 20_000, 10**9
 _UNEVEN_SPREAD = 30
 
 
@@ -78,7 +78,7 @@ def _kind_of(values: np.ndarray, named: bool, place: Any) -> str:
 
 
 def _features(source: Any, types: Mapping[Any, str] | None, standardise: bool) -> Table:
-    items = read_items(source, types, (MOST_ENTITIES, MOST_FEATURES), keep_constant=True)
+    items = read_items(source, types, (MOST_ENTITIES, MOST_COLUMNS), keep_constant=True)
     values = np.column_stack([cells for c in items.columns for _, cells in c.indicators()])
     spreads, notes = np.nanstd(values, axis=0), items.notes
     if standardise:

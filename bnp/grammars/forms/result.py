@@ -187,8 +187,8 @@ def _clusters(graph: xr.Dataset, names: np.ndarray) -> list[str]:
 
 def _basis(table: Table) -> str:
     if table.kind == "features":
-        gaps = np.isnan(table.values).mean()
-        return f"{table.values.shape[1]:,} features" + f", {gaps:.1%} empty" * bool(gaps)
+        count, gaps = table.values.shape[1], np.isnan(table.values).mean()
+        return f"{count:,} feature{'s' * (count > 1)}" + f", {gaps:.1%} empty" * bool(gaps)
     if table.kind == "similarity":
         return "similarities"
     binary = np.nanmax(table.values[~np.eye(len(table.names), dtype=bool)]) <= 1

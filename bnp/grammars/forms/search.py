@@ -160,7 +160,9 @@ def run(searches: Sequence[Search], restarts: int) -> None:
     for _ in with_progress(range(restarts), "Refining", restarts):
         ranked, shaken = sorted(searches, key=lambda s: -s.score(s.best)), set()
         for search in ranked:
-            if search.score(search.best) > ranked[0].score(ranked[0].best) - search.margin:
+            behind = ranked[0].score(ranked[0].best) - search.score(search.best)
+            # A partition is quick to search, and is the yardstick for all structure.
+            if behind < search.margin or not search.best.graph.edges:
                 search.restart()
                 # Forms often share a graph, as a chain is also an order and a narrow grid.
                 if (evidence := round(search.best.log_evidence, 1)) not in shaken:

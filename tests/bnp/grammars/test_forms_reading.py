@@ -35,6 +35,7 @@ SPELLINGS = {
     "only a header": FRAME.to_csv(index=False),
     "only a first column": FRAME.to_csv(header=False),
     "abbreviated header": FRAME.rename(columns=lambda name: name[:-1]).to_csv(),
+    "names last": FRAME.reset_index().iloc[:, ::-1].to_csv(index=False),
     "frame": FRAME,
     "frame with a column of names": FRAME.reset_index(),
     "frame with no index": FRAME.reset_index(drop=True),
@@ -90,6 +91,7 @@ def test_the_kind_of_data_is_told_from_the_table(read, source, kind):
     [
         (CLEAN.replace("0.25", "lots", 1), {}, "row 2, column 'blue': 'lots'"),
         (CLEAN.replace("\ngrey", "\ngray"), {}, "'gray' names only a row"),
+        (BARE.replace("1.0", "inf", 1), {}, "inf is not a finite number"),
         (CLEAN.replace(",0.25", "", 1), {}, "row 2: 4 cells"),
         ("a,b\nann,bob\nbob,cy\ncy,dan\ndan,ann\n", {}, "list of pairs"),
         ("from,to,n\n1,2,5\n2,3,1\n3,4,2\n4,1,2\n", {}, "list of pairs"),
