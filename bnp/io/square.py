@@ -134,7 +134,7 @@ def _from_file(path: Path, most: int) -> Layout | None:
         margin = min(
             (next(i for i, c in enumerate(row) if c.strip()) for _, row in filled), default=0
         )
-        for place, (number, header) in enumerate(filled[:_HEADER_WITHIN]):
+        for place, (_, header) in enumerate(filled[:_HEADER_WITHIN]):
             below = {n: row for n, row in filled[place + 1 :] if row != header}
             firsts = [row[margin] for row in below.values()]
             # R leaves out the corner above the rows' names.

@@ -53,8 +53,9 @@ class Features(Likelihood):
         self.complete = len(moments) == 1 and bool(self.seen.all())
         self._both_seen = self.seen[:, :, None] & self.seen[:, None, :]
         self._constant = self.counts @ self.seen.sum(axis=1) * np.log(2 * np.pi)
-        # Screening holds missing cells at their present estimates, which undersells a move.
-        self.slack = 4 + self.counts.sum() / (50 if self.complete else 10)
+        # Screening holds missing cells at their present estimates, so it can undersell a move
+        # by hundreds of nats, and serves only to rank them.
+        self.slack = 4 + self.counts.sum() / 50 if self.complete else np.inf
         self.pooled = np.eye(self.n)
         for _ in range(1 if self.complete else 20):  # EM, for a covariance of no structure.
             self.pooled = self.completed(self.pooled + 0.01 * np.eye(self.n))

@@ -232,7 +232,7 @@ def test_a_relations_evidence_is_that_of_scipys_distributions(seed, most):
     rng = np.random.default_rng(seed)
     matrix = np.where(rng.random((6, 6)) < 0.1, np.nan, rng.integers(0, most + 1, (6, 6)))
     graph = Graph.of([(0, 1), (1, 2)], rng.permutation(6) % 3)
-    steps, ranks, inside = np.eye(3, k=1) > 0, np.tri(3).T > np.eye(3), np.eye(3) > 0
+    steps, ranks, inside = np.eye(3, k=1) > 0, np.eye(3) < np.tri(3).T, np.eye(3) > 0
     for form, directed, readings in (
         (forms.Chain(), False, [steps | steps.T]),
         (forms.Chain(), True, [steps, steps.T]),
