@@ -62,10 +62,17 @@ def draw_graph(ax: Axes, graph: xr.Dataset, names: np.ndarray) -> None:
             route = "angle,angleA={},angleB={}".format(
                 *((90, 0) if start[0] < stop[0] else (0, 90))
             )
-        line = {"arrowstyle": "-|>" if directed else "-", "connectionstyle": route, "color": GREY}
-        line |= {"linewidth": np.clip(1 / np.sqrt(length), 0.5, 3.5), "shrinkA": 0}
-        ax.annotate("", stop, start, arrowprops=line | {"shrinkB": 4 * directed}, zorder=1)
-    ax.scatter(*places.T, [30 if k in labels else 6 for k in range(len(places))], BLUE, zorder=2)
+        line = {
+            "arrowstyle": "-|>" if directed else "-",
+            "connectionstyle": route,
+            "color": GREY,
+            "linewidth": np.clip(1 / np.sqrt(length), 0.5, 3.5),
+            "shrinkA": 0,
+            "shrinkB": 4 * directed,
+        }
+        ax.annotate("", stop, start, arrowprops=line, zorder=1)
+    sizes = [30 if node in labels else 6 for node in range(len(places))]
+    ax.scatter(places[:, 0], places[:, 1], s=sizes, color=BLUE, zorder=2)
     for node, text in labels.items():
         ax.annotate(
             text, places[node], textcoords="offset points", **_TEXT, **_placing(style, places[node])

@@ -20,6 +20,8 @@ from bnp.grammars.forms.graph import (
     neighbours,
 )
 
+type Labels = Literal["inside", "beside", "around"]
+
 NODE_COST = 3.0
 _SEED_PAIRS = 10
 
@@ -34,7 +36,7 @@ class Form(ABC):
     """
 
     directions: ClassVar[tuple[bool, ...]] = (False,)
-    labels: ClassVar[Literal["inside", "beside", "around"]] = "inside"
+    labels: ClassVar[Labels] = "inside"
 
     @abstractmethod
     def split(self, edges: list[Edge], node: int, new: int) -> Iterable[list[Edge]]:

@@ -3,18 +3,19 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from math import lgamma, log
+from typing import ClassVar
 
 import numpy as np
 
-from bnp.grammars.forms.grammar import Form
+from bnp.grammars.forms.grammar import Form, Labels
 from bnp.grammars.forms.graph import Edge, Graph, Nearness, contracted, source, walk
 
 
 class Chain(Form):
     """A line of clusters. A node becomes a → b: a takes its incoming edges, b its outgoing ones."""
 
-    directions = (False, True)
-    labels = "beside"
+    directions: ClassVar[tuple[bool, ...]] = (False, True)
+    labels: ClassVar[Labels] = "beside"
 
     def split(self, edges: list[Edge], node: int, new: int) -> Iterable[list[Edge]]:
         return [[(new if a == node else a, b) for a, b in edges] + [(node, new)]]
