@@ -30,6 +30,7 @@ CHECKED_ALONE = {
     "relational-systems",
     "size-principle",
     "statistical-regularities",
+    "structural-forms",
     "summation",
 }
 
