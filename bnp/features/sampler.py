@@ -36,19 +36,24 @@ def _sweep(
 
 @dataclass
 class FeatureRunner:
-    """One chain, which takes more slots when it needs them. Use it inside `double_precision`."""
+    """One chain, which takes more slots when it needs them. Use it inside `double_precision`.
+
+    With `room`, it takes all rows at once, padded to that many, so that runners share a program.
+    """
 
     model: FeatureModel
     rows: np.ndarray
     rng: np.random.Generator
+    room: int = 0
     chain: FeatureChain = field(init=False)
 
     def __post_init__(self) -> None:
-        self._take(min(len(self.rows), _ROWS_SEARCHED))
+        self._take(min(len(self.rows), self.room or _ROWS_SEARCHED))
         self.chain = self.model.start(self._padded, _FIRST_SLOTS, self.n)
 
     def _take(self, n: int) -> None:
-        self.n, self._padded = n, np.pad(self.rows[:n], ((0, padded_size(n) - n), (0, 0)))
+        spare = (self.room or padded_size(n)) - n
+        self.n, self._padded = n, np.pad(self.rows[:n], ((0, spare), (0, 0)))
 
     def with_features(self, owners: np.ndarray, loadings: np.ndarray) -> FeatureChain:
         """The present state with these features in place of its own."""
