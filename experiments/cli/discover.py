@@ -20,6 +20,7 @@ from experiments.cli.common import (
     repeated,
     start_computing,
 )
+from experiments.cli.discover_matrix import matrix
 from experiments.cli.finding import FoundOut, TableFile, Types, find
 
 app = typer.Typer(help="Find the structure in your own table.", **PLAIN)
@@ -126,3 +127,6 @@ def motion(
 
     given = {"columns": pairs("--column", columns)}
     find("motion", discover, file, given, out, settings, seed, as_json)
+
+
+app.command()(matrix)
