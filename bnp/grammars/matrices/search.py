@@ -1,16 +1,18 @@
 """Greedy search of the grammar, by the probability of held-out rows and columns."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from bnp.errors import InputError, NumericalError
+from bnp.grammars.matrices.gaps import stand_in
 from bnp.grammars.matrices.gibbs import Gibbs, settled
 from bnp.grammars.matrices.nodes import Gaussian, symbols
 from bnp.grammars.matrices.predictive import log_predictive
 from bnp.grammars.matrices.productions import Grower, Production, Times, productions
-from bnp.grammars.matrices.spectra import filled
 from bnp.runtime import seed_for, with_progress
 
 PARTS, LEAST_GAIN = 5, 1.0
@@ -21,26 +23,42 @@ Scores = tuple[np.ndarray, np.ndarray]
 """The log probability of each held-out row, and of each held-out column."""
 
 
-class Fold(NamedTuple):
+@dataclass(frozen=True)
+class Fold:
     """A table, the rows and columns to fit, and those to score."""
 
     values: np.ndarray
     kept: Times
     held: Times
 
-    @property
+    @cached_property
     def training(self) -> np.ndarray:
         """The cells to fit."""
         return self.values[np.ix_(*self.kept)]
 
+    @cached_property
+    def _complete(self) -> np.ndarray:
+        return stand_in(self.training)
+
+    def _observed(self, node: Gaussian, rng: np.random.Generator) -> Gaussian:
+        """With the table's own cells and their noise, and a draw in each missing one."""
+        mean, cells = node.mean(), self.training
+        variance = np.nanmean((cells - mean) ** 2, keepdims=True)
+        drawn = rng.normal(mean, np.sqrt(variance), cells.shape)
+        return node._replace(value=np.where(np.isnan(cells), drawn, cells), variance=variance)
+
     def start(self, rng: np.random.Generator) -> Gaussian:
-        """G, with a first guess in each missing cell."""
-        variance = np.nanmean(self.training**2, keepdims=True)
-        return Gaussian(filled(self.training, rng), variance)
+        """G."""
+        return self._observed(Gaussian(self.training, np.ones((1, 1))), rng)
 
     def fitted(self, parent: Gaussian, production: Production, grower: Grower) -> Gaussian:
         """The expression after a production, sampled and then settled."""
-        node, missing = grower.grown(parent, production, self.kept), np.isnan(self.training)
+        missing = np.isnan(self.training)
+        if parent.is_leaf and missing.any():
+            node = grower.grown(parent._replace(value=self._complete), production, self.kept)
+            node = self._observed(node, grower.rng)
+        else:
+            node = grower.grown(parent, production, self.kept)
         for _ in range(grower.draws):
             node = Gibbs(grower.rng).sweep(node, missing)
         return settled(node, missing)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-_LEAST_NOISE, _ICA_STEPS, _FILLING_STEPS = 1e-8, 60, 12
+_LEAST_NOISE, _ICA_STEPS = 1e-8, 60
 
 
 class Spectrum(NamedTuple):
@@ -52,18 +52,6 @@ def regression(design: np.ndarray, values: np.ndarray) -> np.ndarray:
 def unexplained(design: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Least-squares residuals."""
     return values - design @ regression(design, values)
-
-
-def filled(values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """With each NaN drawn about a low-rank fit to the rest."""
-    missing, whole = np.isnan(values), np.nan_to_num(values)
-    for _ in range(_FILLING_STEPS * bool(missing.any())):
-        spectrum = Spectrum.of(whole)
-        leading = spectrum.coordinates[:, : spectrum.rank]
-        guess = leading @ regression(leading, whole)
-        spread = np.sqrt(np.nanmean((values - guess) ** 2))
-        whole = np.where(missing, guess + spread * rng.standard_normal(values.shape), values)
-    return whole
 
 
 def whitening(values: np.ndarray) -> np.ndarray:
