@@ -27,7 +27,7 @@ class MatrixSettings(Configurable):
     )
     draws: int = setting(24, "Gibbs sweeps for each candidate", ge=8, le=1000)
     scale: Literal["auto", "matrix", "columns"] = setting(
-        "auto", "standardise the whole matrix, or each column; auto asks whether units differ"
+        "auto", "one origin and unit, or one for each column; auto asks whether they differ"
     )
 
 
@@ -55,7 +55,7 @@ def discover(
         values = matrix.standardised(rng)
         scored = np.minimum(values.shape, MOST_SEARCHED).sum() / PARTS
         number = chosen.folds or int(np.clip(np.ceil(_ENOUGH_SCORED / scored), 2, PARTS))
-        folds = folds_of(values, number, rng)
+        folds = folds_of(values, number, rng, centred=bool(np.ptp(matrix.origin)))
         searched = search(folds, chosen.depth, chosen.beam, chosen.draws, seed)
         fit = refitted(values, searched.best.derivation, chosen.draws, rng)
     return decomposition_of(matrix, searched, fit, chosen, seed)

@@ -31,7 +31,7 @@ from bnp.runtime import quickly_compiled
 from bnp.splitmix import quick_key
 
 _FEWEST_ROWS, _FEWEST_COLUMNS = 256, 32
-_MOST_STARTING_FEATURES = 48
+_MOST_STARTING_FEATURES, _MOST_PATIENT_ROWS = 48, 400
 
 
 class Spherical(Component):
@@ -146,6 +146,8 @@ def features(
     starts = [_two_levels(some @ unmixing(some, skewed, rng)) for skewed in (True, False)]
     chains = map(begun, starts if start is None else [start])
     runner.chain = max(chains, key=lambda chain: float(chain.score))
+    # With many rows a sweep is dear, and independent components are a better start.
+    patience = min(patience, max(patience * _MOST_PATIENT_ROWS // n, 3))
     runner.search(patience if spectrum.rank else 0)
     owners = runner.draw().owners
     owners = owners ^ (owners.mean(axis=0) > 0.5)

@@ -113,7 +113,7 @@ def smoothed(
 
 
 def settled(draw: Gaussian, missing: np.ndarray) -> Gaussian:
-    """A draw moved to its conditional means, with each matrix's `error`. Missing cells stay drawn."""
+    """A draw moved to its conditional means, with their `error`. Missing cells stay drawn."""
     node = draw
     for _ in range(_SETTLING_PASSES):
         node = Gibbs(None).sweep(node, missing)

@@ -12,6 +12,7 @@ from scipy.special import logsumexp
 
 from bnp.grammars.matrices.nodes import Discrete, Gaussian, Walk, pooled
 from bnp.grammars.matrices.sites import Sites, log_expectation
+from bnp.grammars.matrices.spectra import regression
 
 _PARTICLES, _FEWEST_PARTICLES, _SITES_AT_MOST_PARTICLES = 64, 8, 16
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(11)
@@ -51,6 +52,8 @@ class NewRows(NamedTuple):
                 errors = (node.left.value @ node.right.error) ** 2
                 noise = noise + pooled(errors, node.variance).mean(axis=0)
         own = cls.of(node.left, times)
+        if getattr(node.left, "is_leaf", False) and not isinstance(node.right, Walk):
+            own = _about_its_mean(own, node.left, isinstance(node.right, Discrete))
         loadings = np.vstack(
             [own.loadings @ right, (np.sqrt(own.noise)[:, None] * right)[own.noise > 0]]
         )
@@ -65,6 +68,28 @@ class NewRows(NamedTuple):
         if self.source is None:
             return drawn
         return drawn + rng.choice(self.source.value, shape) @ self.effects
+
+
+def _about_its_mean(rows: NewRows, factor: Gaussian, fixed_basis: bool) -> NewRows:
+    """A factor's new rows with the mean of its old ones, where that is most of their size.
+
+    Otherwise a walk that stands still, or a single cluster, would gain by supplying that mean.
+    """
+    drawn = factor.value if factor.error is None else factor.value + factor.error
+    (n, k), mean = drawn.shape, drawn.mean(axis=0)
+    if fixed_basis:
+        shares = mean**2 / np.mean(drawn**2, axis=0)
+        matters = shares > 4 / n
+        noise = rows.noise * (1 - matters * shares * (1 - 1 / n**2))
+        return rows._replace(mean=rows.mean + matters * mean, noise=noise)
+    # Beside another Gaussian factor, the constant may lie along any direction.
+    spread = np.sqrt(rows.noise)
+    along = regression(drawn / spread, np.ones(n))
+    if np.mean(drawn / spread @ along) < (1 + k / n) / 2:
+        return rows
+    along /= np.linalg.norm(along)
+    squeeze = np.eye(k) - (1 - np.std(drawn / spread @ along)) * np.outer(along, along)
+    return rows._replace(mean=rows.mean + mean, loadings=squeeze * spread, noise=0 * spread)
 
 
 def _between_steps(node: Gaussian, noise: np.ndarray, times: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -87,14 +112,20 @@ def _between_steps(node: Gaussian, noise: np.ndarray, times: np.ndarray) -> tupl
 
 
 def log_predictive(
-    root: Gaussian, rows: np.ndarray, times: np.ndarray, rng: np.random.Generator
+    root: Gaussian,
+    rows: np.ndarray,
+    times: np.ndarray,
+    rng: np.random.Generator,
+    level_sd: float = 0.0,
 ) -> np.ndarray:
     """log p(each row's observed cells), with the right-hand factors held fixed.
 
     `rows` has the shape (times, columns), and NaN where a cell is missing. The result is exact if
     the source is Gaussian or M. For B and sparse sources it is the log of an unbiased estimate.
+    Each row may also be shifted as a whole, by N(0, `level_sd`²).
     """
     new = NewRows.of(root, times)
+    new = new._replace(loadings=np.vstack([new.loadings, np.full(rows.shape[1], level_sd)]))
     seen, offsets = ~np.isnan(rows), np.nan_to_num(rows - new.mean)
     groups = [np.arange(len(rows))] if seen.all() else np.arange(len(rows))[:, None]
     parts = [_given_source(new, offsets[group], seen[group[0]]) for group in groups]

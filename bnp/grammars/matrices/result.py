@@ -46,7 +46,7 @@ class Decomposition(Found):
 
     @property
     def cells(self) -> xr.Dataset:
-        """By row and column, in the user's units: `observed`, and the predictive `mean` and `sd`."""
+        """Each cell in the user's units: `observed`, and the predictive `mean` and `sd`."""
         return self.tree["cells"].to_dataset()
 
     def imputed(self) -> xr.DataArray:
@@ -70,11 +70,11 @@ class Decomposition(Found):
 def decomposition_of(
     matrix: Matrix, searched: Search, fit: Fit, settings: Configurable, seed: int
 ) -> Decomposition:
-    """Predictions for a column of 0 and 1 are kept between the two."""
+    """Predictions for a binary column are kept between its two values."""
     mean, dims = matrix.origin + matrix.unit * fit.mean, ("row", "column")
     cells = {
         "observed": (dims, matrix.values),
-        "mean": (dims, np.where(matrix.binary, mean.clip(0, 1), mean)),
+        "mean": (dims, np.where(matrix.binary, mean.clip(*matrix.ends), mean)),
         "sd": (dims, matrix.unit * np.sqrt(fit.variance)),
         "origin": ("column", matrix.origin),
         "unit": ("column", matrix.unit),

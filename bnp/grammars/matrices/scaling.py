@@ -6,25 +6,28 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bnp.errors import InputError
-from bnp.grammars.matrices.spectra import Spectrum, unexplained
+from bnp.grammars.matrices.gaps import stand_in
+from bnp.grammars.matrices.spectra import Spectrum, regression
 from bnp.io.items import read_items
 
 FEWEST, MOST_ROWS, MOST_COLUMNS, MOST_CELLS = 10, 10_000, 5_000, 1_000_000
 _BINARY_NOISE, _LEAST_NOISE = 0.1, 1e-4
 _UNLIKE = 3.0
-_MOST_MISSING = 0.9
+_MOST_MISSING, _FEWEST_CELLS = 0.9, 50
 
 
 class Matrix(NamedTuple):
     """`values`, with NaN for empty cells, are modelled as (values − origin) / unit.
 
-    Both have an entry for each column. `binary` marks the columns that hold only 0 and 1.
+    Both have an entry for each column. `binary` marks the columns that hold only the two `ends`:
+    0 and 1, or the only two values in the table.
     """
 
     rows: np.ndarray
     columns: list[str]
     values: np.ndarray
     binary: np.ndarray
+    ends: tuple[float, float]
     origin: np.ndarray
     unit: np.ndarray
     notes: list[str]
@@ -49,18 +52,19 @@ def read_matrix(table: Any, types: Mapping[Any, str] | None, scale: str) -> Matr
             "of each are needed, since some of both are held out."
         )
     named = [pair for column in items.columns for pair in _numbers(column)]
-    values, notes = np.column_stack([pair[1] for pair in named]), list(items.notes)
+    values = np.column_stack([pair[1] for pair in named])
     missing = np.isnan(values)
-    if missing.mean() > _MOST_MISSING:
+    if missing.mean() > _MOST_MISSING or np.sum(~missing) < _FEWEST_CELLS:
         raise InputError(
-            f"{missing.mean():.0%} of the cells are empty, and the limit is {_MOST_MISSING:.0%}."
+            f"{missing.sum():,} of the {missing.size:,} cells are empty. At least "
+            f"{1 - _MOST_MISSING:.0%} of them, and at least {_FEWEST_CELLS}, must have a value."
         )
-    binary = (np.isin(values, (0, 1)) | missing).all(axis=0)
-    origin, unit = (np.full(len(binary), own(values)) for own in (np.nanmean, np.nanstd))
-    if scale == "columns" or (scale == "auto" and not binary.all() and _units_differ(values)):
-        origin, unit = np.nanmean(values, axis=0), _spreads(values)
-        notes.append("Each column was standardised by itself.")
-    return Matrix(items.names, [pair[0] for pair in named], values, binary, origin, unit, notes)
+    ends = np.nanmin(values), np.nanmax(values)
+    ends = ends if np.isin(values[~missing], ends).all() else (0, 1)
+    binary = (np.isin(values, ends) | missing).all(axis=0)
+    origin, unit, notes = _scales(values, binary, scale)
+    columns = [pair[0] for pair in named]
+    return Matrix(items.names, columns, values, binary, ends, origin, unit, items.notes + notes)
 
 
 def _numbers(column: Any) -> list[tuple[str, np.ndarray]]:
@@ -74,27 +78,42 @@ def _numbers(column: Any) -> list[tuple[str, np.ndarray]]:
     return [(column.name, levels[np.nan_to_num(column.values, nan=-1).astype(int)])]
 
 
-def _spreads(values: np.ndarray) -> np.ndarray:
-    """Each column's SD. One that does not vary borrows the least of the others'."""
-    spreads, varies = (
-        np.nanstd(values, axis=0),
-        np.nanmax(values, axis=0) > np.nanmin(values, axis=0),
-    )
-    return np.where(varies, spreads, spreads[varies].min())
+def _noise_sds(centred: np.ndarray) -> np.ndarray:
+    """Each column's unique SD, by some steps of factor analysis. Every column must vary."""
+    spreads = np.sqrt(np.nanmean(centred**2, axis=0))
+    standard, noise = stand_in(centred / spreads), np.ones(len(spreads))
+    reach = min(np.sqrt(len(standard)), _UNLIKE**2)
+    # With few columns, more steps are needed, and they cost less.
+    for step in range(np.clip(1000 // min(standard.shape), 4, 60)):
+        scaled = standard / noise
+        spectrum = Spectrum.of(scaled)
+        rank = min(spectrum.rank, min(scaled.shape) // 2)
+        loadings = regression(spectrum.coordinates[:, :rank], scaled)
+        errors = scaled - spectrum.coordinates[:, :rank] @ loadings
+        squares, own = np.sum(errors**2, axis=0) / (len(scaled) - rank), np.sum(loadings**2, axis=0)
+        # It starts from what the other columns leave, or one could pass for a factor of its own.
+        squares = squares + own * spectrum.noise if step else squares / (1.001 - own) ** 2
+        noise *= np.sqrt(squares)
+        noise = noise.clip(max(np.median(noise) / reach, _LEAST_NOISE**0.5), standard.std(0))
+    return noise * spreads
 
 
-def _units_differ(values: np.ndarray) -> bool:
-    """Whether the columns' noise is much less alike as they stand than once each is standardised."""
-    spreads, means, seen = _spreads(values), np.nanmean(values, axis=0), ~np.isnan(values)
-    standard = np.nan_to_num((values - means) / spreads)
-    spectrum = Spectrum.of(standard)
-    rest = unexplained(spectrum.coordinates[:, : spectrum.rank], standard)
-    noise = np.sqrt(np.sum(seen * rest**2, axis=0) / seen.sum(axis=0))
-    # Columns that are nearly empty, or that follow from the others, say little of the noise.
-    telling = (noise > 1e-6) & (seen.sum(axis=0) >= min(np.median(seen.sum(axis=0)), 20))
-    if means.std() > _UNLIKE * np.sqrt(np.mean(spreads**2)):
-        return True
-    if not telling.any():
-        return False
-    own, alike = (np.ptp(np.log(each[telling])) for each in (noise * spreads, noise))
-    return bool(own > max(np.log(_UNLIKE), alike))
+def _scales(
+    values: np.ndarray, binary: np.ndarray, scale: str
+) -> tuple[np.ndarray, np.ndarray, list[str]]:
+    """Origins, units and a note. The grammar has one noise variance, so units follow the noise."""
+    origin, unit = np.full(len(binary), np.nanmean(values)), np.ones(len(binary))
+    means, notes = np.nanmean(values, axis=0), []
+    varies = np.nanmax(values, axis=0) > np.nanmin(values, axis=0)
+    if scale == "columns" or (scale == "auto" and not binary.all()):
+        centred = (values - means)[:, varies]
+        noise, counts = _noise_sds(centred), np.sum(~np.isnan(centred), axis=0)
+        gaps, chance = np.abs(np.log(noise / np.median(noise))), 1 / np.sqrt(counts - 1)
+        uneven = (gaps > np.log(_UNLIKE) + 4 * chance).any() or np.median(gaps - chance) > 0.15
+        if scale == "columns" or uneven:
+            origin, unit = means, unit * np.median(noise)
+            unit[varies] = noise
+            notes = ["Each column was centred, and scaled by its own noise."]
+        elif means.std() > _UNLIKE * np.nanstd(centred):
+            origin, notes = means, ["Each column was centred."]
+    return origin, unit * np.nanstd((values - origin) / unit), notes

@@ -17,7 +17,7 @@ from bnp.runtime import seed_for, with_progress
 
 PARTS, LEAST_GAIN = 5, 1.0
 MOST_SEARCHED = 320
-_PARENT_SHARE = 0.01
+_PARENT_SHARE, _ANY_LEVEL = 0.01, 10.0
 
 Scores = tuple[np.ndarray, np.ndarray]
 """The log probability of each held-out row, and of each held-out column."""
@@ -25,11 +25,12 @@ Scores = tuple[np.ndarray, np.ndarray]
 
 @dataclass(frozen=True)
 class Fold:
-    """A table, the rows and columns to fit, and those to score."""
+    """A table, the rows and columns to fit, those to score, and whether columns are `centred`."""
 
     values: np.ndarray
     kept: Times
     held: Times
+    centred: bool = False
 
     @cached_property
     def training(self) -> np.ndarray:
@@ -65,18 +66,19 @@ class Fold:
 
     def scores(self, fit: Gaussian, rng: np.random.Generator) -> Scores:
         """Of held-out rows on the fitted columns, and of held-out columns on the fitted rows."""
-        rows, columns = (
-            log_predictive(
-                own, values[np.ix_(self.held[axis], self.kept[1 - axis])], self.held[axis], rng
-            )
-            for axis, (own, values) in enumerate([(fit, self.values), (fit.T, self.values.T)])
-        )
+        (held_rows, held_columns), (kept_rows, kept_columns) = self.held, self.kept
+        rows = log_predictive(fit, self.values[held_rows][:, kept_columns], held_rows, rng)
+        # Centred columns all sum to 0. That is our doing, and no expression may gain by it.
+        cells, level_sd = self.values[kept_rows][:, held_columns].T, _ANY_LEVEL * self.centred
+        columns = log_predictive(fit.T, cells, held_columns, rng, level_sd)
         if not np.isfinite(rows.sum() + columns.sum()):
             raise NumericalError(f"The score of {symbols(fit)} is not finite.")
         return rows, columns
 
 
-def folds_of(values: np.ndarray, number: int, rng: np.random.Generator) -> list[Fold]:
+def folds_of(
+    values: np.ndarray, number: int, rng: np.random.Generator, centred: bool = False
+) -> list[Fold]:
     """Each holds out its own one of every five neighbouring rows, and likewise of columns.
 
     Of a table with more than 320 rows or columns, they use that many, taken at random.
@@ -90,7 +92,7 @@ def folds_of(values: np.ndarray, number: int, rng: np.random.Generator) -> list[
     def where(part: int, held: bool) -> Times:
         return used[0][(parts[0] == part) == held], used[1][(parts[1] == part) == held]
 
-    return [Fold(values, where(part, False), where(part, True)) for part in range(number)]
+    return [Fold(values, where(part, False), where(part, True), centred) for part in range(number)]
 
 
 class Candidate(NamedTuple):
