@@ -8,7 +8,14 @@ import numpy as np
 from bnp.grammars.matrices import discrete
 from bnp.grammars.matrices.gibbs import Gibbs, smoothed
 from bnp.grammars.matrices.nodes import Discrete, Gaussian, Node, Place, Walk, nodes, pooled
-from bnp.grammars.matrices.spectra import Spectrum, regression, unexplained, unmixing, whitening
+from bnp.grammars.matrices.spectra import (
+    Spectrum,
+    regression,
+    rows_are_alike,
+    unexplained,
+    unmixing,
+    whitening,
+)
 
 Rule = Literal["low rank", "clusters", "features", "walk", "sparsity"]
 Times = tuple[np.ndarray, np.ndarray]
@@ -139,6 +146,10 @@ class Grower(NamedTuple):
         if rule == "low rank":
             leading = Spectrum.of(leaf.value).leading
             return _with_design(leaf, _leaf(leading / _sizes(leading), axis=0))
+        if leaf.variance.size == 1 and rows_are_alike(leaf.value):
+            # Any M or B would do as well as another, and the samplers would return their priors.
+            letter: Literal["M", "B"] = "M" if rule == "clusters" else "B"
+            return _with_design(leaf, Discrete(letter, np.ones((len(times), 1))))
         return _with_design(leaf, self._design(rule, leaf.value, None))
 
 

@@ -11,7 +11,7 @@ from bnp.grammars.matrices.nodes import Discrete, Gaussian, Walk, symbols
 from bnp.grammars.matrices.refitting import Fit
 from bnp.grammars.matrices.scaling import Matrix
 from bnp.grammars.matrices.search import LEAST_GAIN, MOST_SEARCHED, Search
-from bnp.grammars.matrices.words import NAMES, parts
+from bnp.grammars.matrices.words import name_of, parts
 from bnp.io.results import from_frame, to_frame
 from bnp.settings import Configurable
 
@@ -94,7 +94,7 @@ def decomposition_of(
             groups[f"components/{number}"] = xr.Dataset({"value": value})
 
     best, levels, n_missing = searched.best, _levels(searched), int(np.isnan(matrix.values).sum())
-    name = NAMES.get(best.structure, "a composite structure")
+    name = name_of(fit.root)
     sentences = [sentence for _, sentence in described if sentence] + [_remainder(fit.root)]
     notes = [*_close_calls(searched), *searched.refusals, *matrix.notes]
     if n_missing:

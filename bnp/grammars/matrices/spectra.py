@@ -44,6 +44,14 @@ class Spectrum(NamedTuple):
         return self.coordinates[:, : max(self.rank, 1)]
 
 
+def rows_are_alike(values: np.ndarray) -> bool:
+    """Whether rows differ by no more than even noise would make them, give or take chance."""
+    (n, d), centred = values.shape, values - values.mean(axis=0)
+    edge = np.sum(centred**2) / ((n - 1) * d) * (np.sqrt(n - 1) + np.sqrt(d)) ** 2
+    largest = np.sum(Spectrum.of(centred).leading[:, 0] ** 2)
+    return bool(largest <= edge * (1 + 1.5 * (n * d) ** (-1 / 3)))
+
+
 def regression(design: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Least-squares coefficients, which are 0 where the design says nothing."""
     return np.linalg.pinv(design.T @ design, 1e-10, hermitian=True) @ (design.T @ values)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnp.grammars.matrices.nodes import Discrete, Gaussian, Node, Walk
+from bnp.grammars.matrices.nodes import Discrete, Gaussian, Node, Walk, symbols
 
-NAMES = {
+_NAMES = {
     "G": "no structure",
     "GG+G": "low rank",
     "MG+G": "clusters of rows",
@@ -29,6 +29,14 @@ NAMES = {
     "(CG+G)G+G": "a linear dynamical system down the rows",
     "G(GCᵀ+G)+G": "a linear dynamical system along the columns",
 }
+
+
+def name_of(root: Gaussian) -> str:
+    """What the expression is usually called."""
+    for own, noun in ((root, "rows"), (root.T, "columns")):
+        if isinstance(own.left, Discrete) and own.left.value.shape[1] == 1 and own.right.is_leaf:
+            return f"one mean for all {noun}"
+    return _NAMES.get(symbols(root), "a composite structure")
 
 
 class Part(NamedTuple):
