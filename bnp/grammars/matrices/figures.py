@@ -80,4 +80,4 @@ def _search(ax: Axes, found: "Decomposition") -> None:
     ax.set_ylabel("Held-out gain over G (nats)", fontsize=8)
     ax.tick_params(labelsize=8)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    ax.legend(frameon=False, fontsize=8)
+    ax.legend(loc="lower right", fontsize=8)

@@ -69,7 +69,7 @@ def productions(root: Gaussian) -> Iterator[Production]:
 
 
 class Grower(NamedTuple):
-    """Applies productions. `draws` sets the samplers' effort, and `patient` multiplies the IBP's."""
+    """Applies productions. `draws` sets the samplers' effort, and `patient` raises the IBP's."""
 
     rng: np.random.Generator
     draws: int

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-_LEAST_NOISE, _ICA_STEPS = 1e-8, 60
+_LEAST_NOISE, _ICA_STEPS, _FEWEST_TO_TELL = 1e-8, 60, 8
 
 
 class Spectrum(NamedTuple):
@@ -47,6 +47,8 @@ class Spectrum(NamedTuple):
 def rows_are_alike(values: np.ndarray) -> bool:
     """Whether rows differ by no more than even noise would make them, give or take chance."""
     (n, d), centred = values.shape, values - values.mean(axis=0)
+    if min(n, d) < _FEWEST_TO_TELL:
+        return False
     edge = np.sum(centred**2) / ((n - 1) * d) * (np.sqrt(n - 1) + np.sqrt(d)) ** 2
     largest = np.sum(Spectrum.of(centred).leading[:, 0] ** 2)
     return bool(largest <= edge * (1 + 1.5 * (n * d) ** (-1 / 3)))

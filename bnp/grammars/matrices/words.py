@@ -1,6 +1,7 @@
 """An expression in plain English."""
 
 from collections.abc import Iterator
+from itertools import chain, count
 from typing import NamedTuple
 
 import numpy as np
@@ -58,7 +59,9 @@ def parts(root: Gaussian) -> Iterator[tuple[Part, str]]:
 
 
 def _parts(part: Part, nouns: set[str]) -> Iterator[tuple[Part, str]]:
-    node = part.node
+    names = chain([part.name], (f"{part.name} ({number})" for number in count(2)))
+    node, part = part.node, part._replace(name=next(own for own in names if own not in nouns))
+    nouns.add(part.name)
     if not isinstance(node, Gaussian) or node.is_leaf:
         yield part, ""
         return
