@@ -30,7 +30,7 @@ class ModelGrammars(Study):
     noise: float = setting(1.0, "its variance, where the signal's is 1", gt=0, le=100)
     depth: int = setting(3, "the most productions in a structure", ge=1, le=5)
     beam: int = setting(1, "the structures expanded at each level; 3 in the paper", ge=1, le=10)
-    folds: int = setting(2, "how many of the 5 folds are scored", ge=1, le=5)
+    folds: int = setting(1, "of the 5, how many score a generated matrix", ge=1, le=5)
     published: bool = setting(True, "add the animals and the Senate, where they are present")
 
     title: ClassVar[str] = "Model grammars: which model made this matrix?"
@@ -61,14 +61,14 @@ class ModelGrammars(Study):
             raise unknown("kind of matrix", kind, list(STRUCTURES))
 
     def run(self, seed: int) -> xr.DataTree:
-        def searched(values: np.ndarray) -> Decomposition:
-            return discover(values, seed=seed, depth=self.depth, beam=self.beam, folds=self.folds)
+        def searched(values: np.ndarray, folds: int | None = None) -> Decomposition:
+            return discover(values, seed=seed, depth=self.depth, beam=self.beam, folds=folds)
 
         results = xr.DataTree()
         for kind in self.kinds:
             rng = np.random.default_rng(seed_for(seed, "model-grammars", kind))
             values = matrix(kind, rng, (self.size, self.size), self.noise, self.components)
-            results[f"generated/{kind}"] = searched(values).tree
+            results[f"generated/{kind}"] = searched(values, self.folds).tree
         for name in filter(bnp.data.is_present, _PUBLISHED if self.published else ()):
             tables, rng = bnp.data.get(name), np.random.default_rng(seed_for(seed, name))
             truth = tables["trials"].iloc[:, 1:].to_numpy(float, na_value=np.nan)
@@ -105,7 +105,7 @@ def _recovery(kind: str, found: Decomposition) -> Effect:
     scored = found.candidates
     gain = scored["gain"][scored["structure"] == found.structure].max()
     claim = (
-        f"The search recovers {kind}, {STRUCTURES[kind][0]}. The gain over G of what it finds, in "
+        f"The search recovers {STRUCTURES[kind][0]} ({kind}). The gain over G of what it finds, in "
         "nats for each held-out row and column."
     )
     holds, reason = found.structure in STRUCTURES[kind], f"It finds {found.structure}."

@@ -4,7 +4,7 @@ Shapes differ from one candidate to the next and the work is a few calls of BLAS
 compiling a program would cost a hundred times as much as running it.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg.lapack import dpttrf, dpttrs
@@ -121,7 +121,7 @@ def settled(draw: Gaussian, missing: np.ndarray) -> Gaussian:
 
 
 def _with_errors(node: Gaussian, draw: Gaussian) -> Gaussian:
-    beneath = {
+    beneath: dict[str, Any] = {
         step: _with_errors(getattr(node, step), getattr(draw, step))
         for step in ("left", "right", "scales")
         if isinstance(getattr(node, step), Gaussian)

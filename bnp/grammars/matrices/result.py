@@ -165,11 +165,8 @@ def _close_calls(searched: Search) -> list[str]:
     for level in _levels(searched):
         if abs(level["gain"] - LEAST_GAIN) < 2 * level["standard_error"]:
             notes.append(f"Whether to accept level {level['level']} is too close to call.")
-    rivals = [
-        own.structure
-        for own in searched.levels[searched.depth][1:]
-        if np.subtract(*np.multiply(best.gain_over(own), (1, 2))) < 0
-    ]
+    leads = {own.structure: best.gain_over(own) for own in searched.levels[searched.depth][1:]}
+    rivals = [structure for structure, (lead, error) in leads.items() if lead < 2 * error]
     if rivals:
         more = f" and {len(rivals) - 3} more" * (len(rivals) > 3)
         notes.append(f"About as good: {', '.join(rivals[:3])}{more}.")
