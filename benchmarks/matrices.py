@@ -24,7 +24,7 @@ from bnp.runtime import seed_for
 from experiments.studies.model_grammars_stimuli import STRUCTURES, matrix
 
 NOISES = (0.1, 1.0, 3.0, 10.0)
-_SAMPLED = 16
+_SAMPLED = 12
 
 
 class Call(NamedTuple):
@@ -112,7 +112,7 @@ def matrix_search(folder: Path) -> None:
         "Command, cold (s)",
         "Peak (GB)",
     )
-    for kind in ("co-clusters", "sparse coding"):
+    for kind in ("low rank", "co-clusters"):
         values = matrix(kind, np.random.default_rng(seed_for(SEED, kind)))
         np.savetxt(folder / "x.csv", values, delimiter=",")
         line = [COMMAND, "discover", "matrix", folder / "x.csv", "--set", "depth=2", "--json"]
@@ -124,7 +124,7 @@ def matrix_search(folder: Path) -> None:
             theirs += _textbook_seconds(crp, _textbook_crp_sweep)
             theirs += _textbook_seconds(ibp, _textbook_sweep)
         assert json.loads(printed)["structure"] == structure
-        row(kind, f"`{structure}`", ours, theirs, theirs / ours, cold, peak)
+        row(kind, f"`{structure}`", ours, f"{theirs:,.0f}", theirs / ours, cold, peak)
 
 
 def matrix_recovery(folder: Path, noises: tuple[float, ...] = NOISES, seed: int = SEED) -> None:
