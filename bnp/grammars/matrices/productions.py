@@ -69,7 +69,7 @@ def productions(root: Gaussian) -> Iterator[Production]:
 
 
 class Grower(NamedTuple):
-    """Applies productions. `draws` sets the samplers' effort, and `patient` raises the IBP's."""
+    """Applies productions. `draws` sets the samplers' effort, and `patient` multiplies it."""
 
     rng: np.random.Generator
     draws: int
@@ -129,7 +129,9 @@ class Grower(NamedTuple):
     def _design(self, rule: Rule, points: np.ndarray, noise: float | None) -> Discrete:
         if rule == "features":
             return self._features(points, noise)
-        members = discrete.clusters(points, self.draws // 2, self.rng)
+        # Past the two dozen clusters of the start, splits need more sweeps.
+        sweeps = 3 * self.draws if self.patient else self.draws // 2
+        members = discrete.clusters(points, sweeps, self.rng)
         if noise is not None and members.shape[1] > 1:
             # Each column of a factor has a variance of its own.
             spread = np.sqrt(np.mean(unexplained(members, points) ** 2, axis=0) + noise / 10)
