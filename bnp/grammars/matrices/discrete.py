@@ -158,7 +158,7 @@ def features(
 
 def _two_levels(sources: np.ndarray) -> np.ndarray:
     """Each column cut in two by 2-means, with 1 for the smaller part."""
-    cuts = np.zeros(sources.shape[1])
+    cuts: Any = np.zeros(sources.shape[1])
     for _ in range(8):
         sides = (sources > cuts, sources <= cuts)
         cuts = sum((sources * s).sum(axis=0) / np.maximum(s.sum(axis=0), 1) for s in sides) / 2
