@@ -16,7 +16,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.measure import COMMAND, SEED, header, process, row
-from benchmarks.tables import _textbook_sweep
+from benchmarks.tables import textbook_sweep
 from bnp.features.sampler import FeatureRunner
 from bnp.grammars.matrices import discover, discrete
 from bnp.grammars.matrices.spectra import unexplained
@@ -71,7 +71,7 @@ def _recorded_search(values: np.ndarray) -> tuple[float, str, list[Call], list[C
 
 
 def _textbook_crp_sweep(rows: np.ndarray, members: np.ndarray, rng: np.random.Generator) -> None:
-    """Neal's algorithm 3, with the variances of `_textbook_sweep`, over all clusters at once."""
+    """Neal's algorithm 3, with the variances of `textbook_sweep`, over all clusters at once."""
     noise, members = 0.25, np.pad(members, ((0, 0), (0, 8)))
     labels, counts, sums = members.argmax(axis=1), members.sum(axis=0), members.T @ rows
     for i, own in enumerate(rows):
@@ -122,7 +122,7 @@ def matrix_search(folder: Path) -> None:
             ours, structure, crp, ibp = _recorded_search(values)
             theirs = ours - sum(call.seconds for call in crp + ibp)
             theirs += _textbook_seconds(crp, _textbook_crp_sweep)
-            theirs += _textbook_seconds(ibp, _textbook_sweep)
+            theirs += _textbook_seconds(ibp, textbook_sweep)
         assert json.loads(printed)["structure"] == structure
         row(kind, f"`{structure}`", ours, f"{theirs:,.0f}", theirs / ours, cold, peak)
 

@@ -55,7 +55,7 @@ def clusters(folder: Path) -> None:
         row("Ours", f"{n:,}", cold, warm, theirs / cold if n == 50_000 else "", peak, score)
 
 
-def _textbook_sweep(rows: np.ndarray, owners: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def textbook_sweep(rows: np.ndarray, owners: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Collapsed Gibbs as Griffiths & Ghahramani (2011) state it, with fixed hyperparameters."""
     (n, d), noise, spread = rows.shape, 0.25, 1.0
 
@@ -93,7 +93,7 @@ def features(folder: Path) -> None:
         runner.draw(5)
         with threadpool_limits(1):
             ours = timed(lambda r=runner: r.draw(200))[0] * 5
-            job = lambda z=owners, x=rows: _textbook_sweep(x, z * 1.0, rng)  # noqa: E731
+            job = lambda z=owners, x=rows: textbook_sweep(x, z * 1.0, rng)  # noqa: E731
             theirs = 1e3 * float(np.median([timed(job)[0] for _ in range(9)]))
         row(n, theirs, ours, theirs / ours)
     header("Data sets", "All four patterns and no others", "Seconds each, warm")

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-__all__ = ["forms", "programs"]
+__all__ = ["forms", "matrices", "programs"]
 
 
 def __getattr__(name: str) -> Any:

@@ -27,6 +27,7 @@ CHECKED_ALONE = {
     "cross-cutting-categories",
     "extinction",
     "feature-learning",
+    "model-grammars",
     "relational-systems",
     "size-principle",
     "statistical-regularities",
