@@ -133,9 +133,12 @@ def open_grids(path: Path) -> list[Grid]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        with CalamineWorkbook.from_path(file, load_merged_cells=False) as book:
+        with CalamineWorkbook.from_path(file) as book:
             names = [name for name in book.sheet_names if name == wanted or not wanted]
-            sheets = {name: book.get_sheet_by_name(name).to_python(False) for name in names}
+            sheets = {
+                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(False)
+                for name in names
+            }
             listed = ", ".join(book.sheet_names)
     except (CalamineError, OSError) as error:
         raise InputError(f"{file} cannot be read as a workbook: {error}.") from None
