@@ -24,7 +24,7 @@ _NAMING = re.compile(
     r"|index|row|name|item|object|unnamed:_0|(.+_)?id|id_.+"
     r"|(participant|subject|subj|sub|ppt|pp|p)_?(id|no|nr|num|number)|participant|subject|subj|ppt"
 )
-_TICKS = {"x", "✓", "✔"}
+TICKS = {"x", "✓", "✔"}
 _YES = {"1", "yes", "y", "true", "t", "present"}
 
 
@@ -61,12 +61,14 @@ def read_items(
     limits: tuple[int, int],
     keep_constant: bool = False,
     find_counts: bool = False,
+    of_words: bool = False,
 ) -> Items:
     """From a file, a DataFrame or an array, of at most `limits` rows and columns.
 
     A column of two values is `binary`, one of other words `categorical`, and one of other numbers
     `real`. `types` overrides that for columns given by name or by position from 1, or as "*".
     With `find_counts`, small whole numbers that include 0 and vary as counts do are a `count`.
+    With `of_words`, a header such as `name` may be a word, and an empty cell among numbers is 0.
     """
     table, names = open_table(source)
     notes = []
@@ -87,16 +89,24 @@ def read_items(
     columns, left_out, named = [], {}, False
     for position, name in enumerate(table.names):
         naming = position not in given and _names_rows(table, position)
+        counted = of_words and _holds_numbers(table.cells.iloc[:, position])
+        if counted and position not in given:
+            naming |= not position and plain_name(name) in ("doc", "document")
+            naming &= table.cells.iloc[:, position].is_unique
         kind = "name" if naming else given.get(position, (types or {}).get("*"))
         if kind == "name" and (not named or position in given):
             names, named = table.cells.iloc[:, position].astype(str).str.strip().to_numpy(), True
         elif kind == "name":
             left_out[name] = "it only names rows"
         elif kind != "ignore":
-            column = _typed(table, position, kind)
+            column = _typed(table, position, kind or ("real" if counted else None))
+            if counted and not column.levels:
+                column = column._replace(values=np.nan_to_num(column.values))
             seen = column.values[~np.isnan(column.values)]
             if find_counts and not kind and column.type == "real" and _are_counts(seen):
                 column = column._replace(type="count")
+            if counted and not column.levels and not seen.any():
+                continue  # A vocabulary may have thousands of unused words, too many for notes.
             if not len(seen):
                 left_out[name] = "it is empty"
             elif seen.min() == seen.max() and not (keep_constant and column.type != "categorical"):
@@ -196,7 +206,7 @@ def _typed(table: Layout, position: int, kind: str | None) -> ItemColumn:
         levels = [f"{value:.15g}" for value in distinct]
     else:
         codes, levels = _words(cells)
-        if len(levels) == 1 and levels[0].casefold() in _TICKS:
+        if len(levels) == 1 and levels[0].casefold() in TICKS:
             codes, levels = codes + 1, ["no", "yes"]
     most = 2 if kind == "binary" else MOST_LEVELS
     if len(levels) > most:

@@ -1,8 +1,9 @@
 """Read one relation, from a matrix of links or from a list of them."""
 
 import os
-from pathlib import Path
+import re
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -11,17 +12,18 @@ import xarray as xr
 
 from bnp.errors import InputError
 from bnp.io.cells import MISSING, as_text, without_decimals
-from bnp.io.items import open_table
+from bnp.io.items import TICKS, open_table
 from bnp.io.layout import Layout
 from bnp.io.sheet import plain_name
 
 MOST_AXES = 5
 _MEANINGS = (
-    dict.fromkeys(MISSING, np.nan)
-    | dict.fromkeys(("1", "yes", "true", "x", "✓"), 1.0)
+    dict.fromkeys((*MISSING, "-", "?"), np.nan)
+    | dict.fromkeys(("1", "yes", "true", *TICKS), 1.0)
     | dict.fromkeys(("0", "no", "false"), 0.0)
 )
-_VALUE_HEADERS = {"value", "link", "weight", "count", "present", "strength"}
+_VALUE_HEADERS = {"value", "link", "weight", "count", "present", "strength", "rating"}
+_EXPONENT = re.compile(r"(?<=\d)e\+00$", re.IGNORECASE)  # As NumPy saves 1 and 0.
 
 
 class Axis(NamedTuple):
@@ -47,7 +49,7 @@ class Links(NamedTuple):
 def read_links(source: Any, roles: dict[str, str]) -> Links:
     """From a file, a DataFrame, an array with any number of axes, or a sparse matrix.
 
-    `roles` may call a list's columns `value` or `ignore`.
+    `roles` may call a list's column `value`, and any table's `ignore`.
     """
     if scipy.sparse.issparse(source):
         entries = scipy.sparse.coo_array(source)
@@ -59,15 +61,28 @@ def read_links(source: Any, roles: dict[str, str]) -> Links:
     table, index = open_table(source)
     if table.cells.empty:
         raise InputError(f"{table.path}: there are no rows of data.")
-    if "value" not in roles.values() and _is_matrix(table):
-        return _from_matrix(table, index)
-    return _from_list(_with_first_row(table) if isinstance(source, str | Path) else table, roles)
+    ignored = {table.position(key) for key, role in roles.items() if role == "ignore"}
+    kept = [i for i in range(len(table.names)) if i not in ignored]
+    rest = table._replace(cells=table.cells.iloc[:, kept], names=[table.names[i] for i in kept])
+    is_file = not isinstance(source, pd.DataFrame)
+    if kept and "value" not in roles.values() and _is_matrix(rest):
+        rest = _with_numbered_header(rest) if is_file else rest
+        return _from_matrix(rest, index[: len(rest.cells)])
+    if table.headed and is_file:
+        # A list of words has no header if the first row's words are ids in the others.
+        table = _with_first_row(table, pd.unique(table.cells.to_numpy().ravel()))
+    return _from_list(table, roles)
 
 
-def read_cells(source: Any, headers: list[str]) -> pd.DataFrame:
-    """The columns of a list with these headers or, if it lacks any, just as many others."""
+def read_cells(source: Any, headers: list[str], ids: np.ndarray) -> pd.DataFrame:
+    """The columns of a list with these headers or, if it lacks any, just as many others.
+
+    A file's first row is not a header if it holds known `ids`.
+    """
     table = open_table(source)[0]
-    if table.headed and all(len(table.find(header)) == 1 for header in headers):
+    is_file = not isinstance(source, pd.DataFrame)
+    headed = table.headed and not (is_file and all(map(str.isdecimal, headers)))
+    if headed and all(len(table.find(header)) == 1 for header in headers):
         positions = [table.position(header) for header in headers]
         return table.cells.iloc[:, positions].set_axis(headers, axis=1)
     if len(table.names) != len(headers):
@@ -75,16 +90,18 @@ def read_cells(source: Any, headers: list[str]) -> pd.DataFrame:
             f"{table.path} needs the columns {', '.join(headers)}, or just {len(headers)} in that "
             f"order. {table.listing()}"
         )
-    table = table if isinstance(source, pd.DataFrame) else _with_first_row(table)
+    table = _with_first_row(table, ids) if is_file and table.headed else table
     return table.cells.set_axis(headers, axis=1)
 
 
 def id_key(cell: object) -> str:
     """What two spellings of one id have in common."""
-    return without_decimals(as_text(cell)).casefold()
+    return normalize("NFC", without_decimals(as_text(cell))).casefold()
 
 
 def _unnamed_axes(shape: tuple[int, ...]) -> list[Axis]:
+    if 0 in shape:
+        raise InputError(f"A relation of the shape {shape} has no cells.")
     headers = ["row", "column"] if len(shape) == 2 else [f"axis {n + 1}" for n in range(len(shape))]
     return [Axis(h, np.arange(n).astype(str), False) for h, n in zip(headers, shape, strict=True)]
 
@@ -105,12 +122,17 @@ def _from_array(source: Any) -> Links:
     if not 1 <= array.ndim <= MOST_AXES:
         raise InputError(f"A relation has 1 to {MOST_AXES} axes, and this array has {array.ndim}.")
     axes = _unnamed_axes(array.shape)
-    if isinstance(source, xr.DataArray):
+    if isinstance(source, pd.Series):
+        axes = [Axis(str(source.index.name or "row"), np.array(source.index.map(as_text)), False)]
+    elif isinstance(source, xr.DataArray):
         axes = [Axis(str(dim), source[dim].to_numpy().astype(str)) for dim in source.dims]
     return _sparsely("The array", axes, _checked(array, "The array"))
 
 
 def _sparsely(place: str, axes: list[Axis], array: np.ndarray) -> Links:
+    for _, ids, _ in axes:
+        if len(twice := ids[pd.Index(map(id_key, ids)).duplicated()]):
+            raise InputError(f"{place}: {str(twice[0])!r} names more than one row or column.")
     unknown = np.isnan(array)
     closed = (array == 0).sum() >= unknown.sum()
     listed = array != 0 if closed else ~unknown
@@ -120,7 +142,10 @@ def _sparsely(place: str, axes: list[Axis], array: np.ndarray) -> Links:
 def _meanings(cells: pd.DataFrame) -> np.ndarray:
     """1, 0 or NaN, and −1 for a cell that is none of those."""
     codes, distinct = pd.factorize(cells.to_numpy().ravel())
-    meanings = [*(_MEANINGS.get(id_key(cell), -1) for cell in distinct), np.nan]
+    keys, known = [id_key(_EXPONENT.sub("", as_text(cell))) for cell in distinct], dict(_MEANINGS)
+    for yes, no in ("yn", "tf"):  # Alone, such a letter is more likely an id.
+        known |= {yes: 1.0, no: 0.0} if yes in keys and no in keys else {}
+    meanings = [*(known.get(key, -1) for key in keys), np.nan]
     return np.array(meanings)[codes].reshape(cells.shape)
 
 
@@ -129,6 +154,8 @@ def _is_matrix(table: Layout) -> bool:
     linking = (some < 0).mean(axis=0) < 0.3
     square = set(map(id_key, table.names[1:])) == set(map(id_key, table.cells.iloc[:100, 0]))
     many = len(table.names) > 2 * MOST_AXES
+    if table.find("value") and not many:
+        return False
     return bool(many or (table.headed and square) or (len(linking) > 2 and linking[1:].all()))
 
 
@@ -151,29 +178,38 @@ def _from_matrix(table: Layout, index: np.ndarray) -> Links:
     labelled = len(first) > 2 and (_meanings(first.to_frame()) < 0).mean() > 0.3
     labelled |= len(first) <= 2 and (_meanings(first.to_frame()) < 0).all()
     values = _as_links(table, list(range(int(labelled), len(table.names))))
-    if (table.cells.isin(["x", "X", "✓"]).iloc[:, 1:].any(axis=None)) and not (values == 0).any():
-        values = np.nan_to_num(values)  # Ticks and blanks.
+    body = table.cells.iloc[:, int(labelled) :]
+    if not (values == 0).any() and body.isin([*TICKS, "X"]).any(axis=None):
+        values[body.fillna("").map(as_text).to_numpy() == ""] = 0  # Ticks and blanks.
     rows = np.array([as_text(cell) for cell in (first if labelled else index)])
     columns = np.array(table.names[int(labelled) :])
-    named = labelled or index.dtype.kind not in "iu"
+    named = labelled or not any(np.array_equal(index, np.arange(len(rows)) + n) for n in (0, 1))
     if not table.headed:
         columns = (np.arange(len(columns)) + (0 if named else index[0])).astype(str)
-    if len(rows) == len(columns) and not (named and table.headed):
+    own_columns = table.headed or (not labelled and set(rows) == set(columns))
+    if len(rows) == len(columns) and not (named and own_columns):
         rows = columns = rows if named else columns
-    for ids in (rows, columns):
-        if len(twice := ids[pd.Index(map(id_key, ids)).duplicated()]):
-            raise InputError(f"{table.path}: {str(twice[0])!r} names more than one row or column.")
     header = table.names[0] if labelled and table.headed and table.names[0] else "row"
     axes = [Axis(header, rows, False), Axis("column", columns, False)]
     return _sparsely(str(table.path), axes, values)
 
 
-def _with_first_row(table: Layout) -> Layout:
-    """A list of words has no header if the first row's words are ids in the others."""
-    keys = set(map(id_key, pd.unique(table.cells.to_numpy().ravel())))
-    if not table.headed or sum(id_key(name) in keys for name in table.names) < len(table.names) / 2:
+def _with_numbered_header(table: Layout) -> Layout:
+    """Columns' ids such as 101, 102 look like data, but neither repeat nor are 1 and 0."""
+    names = list(map(as_text, table.cells.iloc[0]))
+    distinct = len(table.cells) > 1 and len(set(names)) == len(names) > 3
+    if table.headed or not distinct or (_meanings(table.cells[:1]) < 0).mean() <= 0.5:
         return table
-    first = pd.DataFrame([table.names], [table.cells.index[0] - 1], table.cells.columns)
+    return table._replace(cells=table.cells[1:], names=names, headed=True)
+
+
+def _with_first_row(table: Layout, ids: np.ndarray) -> Layout:
+    """With the header as a row of data, if half of it is among `ids`."""
+    keys = set(map(id_key, ids))
+    if sum(id_key(name) in keys for name in table.names) < len(table.names) / 2:
+        return table
+    row = table.cells.index[0] - 1 if len(table.cells) else 1
+    first = pd.DataFrame([table.names], [row], table.cells.columns)
     names = [str(number + 1) for number in range(len(table.names))]
     return table._replace(cells=pd.concat([first, table.cells]), names=names, headed=False)
 
@@ -183,15 +219,22 @@ def _from_list(table: Layout, roles: dict[str, str]) -> Links:
         table.position(key): role for key, role in roles.items() if role in ("value", "ignore")
     }
     # A column with no header holds the row numbers that R and pandas write.
-    kept = [i for i, name in enumerate(table.names) if name and given.get(i) != "ignore"]
+    kept = [
+        i
+        for i, name in enumerate(table.names)
+        if name not in ("", "Unnamed: 0") and given.get(i) != "ignore"
+        if any(map(as_text, table.cells.iloc[:, i].dropna()))
+    ]
     typed = {position for key in roles for position in table.find(key)}
     valued = [i for i in kept if given.get(i) == "value"] or [
         i for i in kept if plain_name(table.names[i]) in _VALUE_HEADERS and i not in typed
     ]
-    if not valued and len(kept) > 2 and kept[-1] not in typed:
+    one_each = len(kept) == 2 and table.headed and table.cells.iloc[:, kept[0]].is_unique
+    if not valued and (len(kept) > 2 or one_each) and kept[-1] not in typed:
         last = table.cells.iloc[:, kept[-1]]
-        fractional = (pd.to_numeric(last, errors="coerce") % 1 > 0).any()
-        valued = kept[-1:] * bool(fractional or not (_meanings(last.to_frame()) < 0).any())
+        fractional = not one_each and (pd.to_numeric(last, errors="coerce") % 1 > 0).any()
+        # A few slips among 1 and 0 are to be named, and not to make the column one of ids.
+        valued = kept[-1:] * bool(fractional or (_meanings(last.to_frame()) < 0).mean() < 0.05)
     positions = [i for i in kept if i not in valued[:1]]
     if not 2 - len(valued) <= len(positions) <= MOST_AXES:
         raise InputError(

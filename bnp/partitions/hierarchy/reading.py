@@ -18,6 +18,7 @@ from bnp.io.schema import Column
 from bnp.io.sheet import SEPARATORS, open_sheet, plain_name
 
 MOST_ROWS, MOST_COLUMNS, MOST_CELLS, MOST_TOKENS = 20_000, 10_000, 20_000_000, 2_000_000
+_TALLIES = ("n", "counts", "freq", "frequency")
 _LISTED = (
     Column("document", kind="label"),
     Column("word", kind="label"),
@@ -37,18 +38,21 @@ def read_objects(
     _check_size(len(items.names), sum(max(len(own.levels) - 1, 1) for own in items.columns))
     if data == "features":
         return items, None
-    each = [_counts(column) for column in items.columns]
-    faulty = [column.name for column, own in zip(items.columns, each, strict=True) if own is None]
-    if faulty and data == "words":
-        raise InputError(f"Column {faulty[0]!r} does not hold counts of a word.")
-    if faulty:
+    counts = _all_counts(items, data)
+    if counts is None:
         return items, None
-    counts = np.array(each).T
     # Ratings from 0 have some zeros too, but vary less than words' counts do.
     zeros = 0.2 if counts.var() > 1.5 * counts.mean() else 0.6
     sparse = counts.max() > 1 and (counts == 0).mean() >= zeros
     if not (listed or data == "words" or (sparse and counts.shape[1] >= 5)):
         return items, None
+    if not listed:
+        # As features, words such as `name` were left out, and those with only 1 and empty cells.
+        words = read_items(table, types, (MOST_ROWS, MOST_COLUMNS), of_words=True)
+        if (every := _all_counts(words, data)) is not None:
+            items, counts = words, every
+    if not counts.any():
+        raise InputError("Every count of a word is 0.")
     if counts.sum() > MOST_TOKENS:
         raise InputError(
             f"{counts.sum():,.0f} words are more than the limit of {MOST_TOKENS:,}. If these are "
@@ -61,6 +65,14 @@ def _check_size(rows: int, columns: int) -> None:
     for size, limit, what in ((rows, MOST_ROWS, "rows"), (rows * columns, MOST_CELLS, "cells")):
         if size > limit:
             raise InputError(f"{size:,} {what} are more than the limit of {limit:,}.")
+
+
+def _all_counts(items: Items, data: str) -> np.ndarray | None:
+    each = [_counts(column) for column in items.columns]
+    faulty = [column.name for column, own in zip(items.columns, each, strict=True) if own is None]
+    if faulty and data == "words":
+        raise InputError(f"Column {faulty[0]!r} does not hold counts of a word.")
+    return None if faulty else np.array(each).T
 
 
 def _counts(column: ItemColumn) -> np.ndarray | None:
@@ -86,9 +98,13 @@ def _lists_words(table: Any) -> bool:
 
 def _from_list(table: Any) -> Items:
     sheet = open_sheet(table, "words", _LISTED, {})
+    others = [header for header in sheet.unread if header]
+    if "count" not in sheet.cells and (tallies := [h for h in others if plain_name(h) in _TALLIES]):
+        sheet = open_sheet(table, "words", _LISTED, {"count": tallies[0]})
+        others.remove(tallies[0])
     read = {c.name: read_column(sheet, c.name, c) for c in _LISTED if c.name in sheet.cells}
     (rows, names), (columns, words) = map(
-        pd.factorize, (read["document"], read["word"].str.lower())
+        pd.factorize, (read["document"], read["word"].str.lower().str.normalize("NFC"))
     )
     if min(len(names), len(words)) < 2 or len(words) > MOST_COLUMNS:
         raise InputError(f"{sheet.source} needs 2 documents, and 2 to {MOST_COLUMNS:,} words.")
@@ -96,4 +112,5 @@ def _from_list(table: Any) -> Items:
     counts = np.zeros((len(words), len(names)))
     np.add.at(counts, (columns, rows), read.get("count", 1))
     each = [ItemColumn(word, "count", own) for word, own in zip(words, counts, strict=True)]
-    return Items(np.array(names, object), each, [])
+    notes = [f"Column {name!r} was left out, as it is not called count." for name in others]
+    return Items(np.array(names, object), each, notes)

@@ -55,7 +55,11 @@ def discover_relations(
         places = [embedding(listed, kind, sizes) for kind in range(len(sizes))]
 
     def start(rng: np.random.Generator) -> list[np.ndarray]:
-        most = [min(n // 3, system.first_slots(kind) * 3 // 4) for kind, n in enumerate(sizes)]
+        # A few entities start apart: in one cluster, opposite patterns of links would cancel.
+        most = [
+            min(max(n // 3, min(n, 4)), system.first_slots(kind) * 3 // 4)
+            for kind, n in enumerate(sizes)
+        ]
         return [start_from(p, p, rng, k).labels for p, k in zip(places, most, strict=True)]
 
     def partitions(draws: list[list[Any]]) -> dict[str, np.ndarray]:

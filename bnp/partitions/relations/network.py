@@ -111,7 +111,8 @@ def _types(
 
 def _likely_type(axis: Axis, ids: set[str], known: dict[str, dict], is_matrix: bool) -> str:
     """Shared words show a shared type. Shared numbers do so only with a like header, or none."""
-    stem = _ROLE.sub("", plain_name(axis.header)) or "entity"
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", axis.header)  # As in FromNodeId.
+    stem = _ROLE.sub("", plain_name(spaced)) or "entity"
     stem = "entity" if stem.isdecimal() else stem
     numbered = all(key.isdecimal() for key in ids)
     for kind, others in known.items():

@@ -69,8 +69,11 @@ class Relations(Found):
         """
         number, own = self.relation(relation)
         described = list(self.findings["relations"].values())[number]
-        is_table = isinstance(cells, str | os.PathLike | pd.DataFrame)
-        table = read_cells(cells if is_table else pd.DataFrame(cells), described["columns"])
+        try:
+            source = cells if isinstance(cells, str | os.PathLike) else pd.DataFrame(cells)
+        except (TypeError, ValueError):
+            raise InputError("cells must be a table, a file or a list of tuples.") from None
+        table = read_cells(source, described["columns"], self.tree["rows"]["names"].to_numpy())
         entities, total = [], np.zeros(len(table))
         for kind, (header, ids) in zip(described["types"], table.items(), strict=True):
             entities.append(positions_of(ids, self.labels[kind].index.to_numpy()))

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from scipy.special import logsumexp, softmax
 
 from bnp.errors import InputError, unknown
-from bnp.io.cells import as_text
+from bnp.io.cells import MISSING, as_text
 from bnp.io.items import ItemColumn
 from bnp.partitions.views.predictive import Predictive
 
@@ -105,10 +105,9 @@ class Queries:
                 if column.type == "count":
                     values = values.where((values >= 0) & (values % 1 == 0))
                 wanted = "a count" if column.type == "count" else "a finite number"
-            if (bad := values.isna() & cells.notna()).any():
-                raise InputError(
-                    f"Column {name!r}: {as_text(cells[bad].iloc[0])!r} is not {wanted}."
-                )
+            for text in map(as_text, cells[values.isna() & cells.notna()]):
+                if text.casefold() not in MISSING:
+                    raise InputError(f"Column {name!r}: {text!r} is not {wanted}.")
             coded[position] = values.to_numpy(float)
         return coded
 

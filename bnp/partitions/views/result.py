@@ -99,11 +99,17 @@ class Views(Found):
         if not (isinstance(n, int | np.integer) and 1 <= n <= most):
             raise InputError(f"n must be a whole number from 1 to {most:,}, and is {n!r}.")
         rng = np.random.default_rng(seed_for(seed, "simulate"))
-        return self._queries.simulate(n, given or {}, rng)
+        cells = dict(given) if isinstance(given, Mapping | pd.Series) else given
+        if cells is not None and (not isinstance(cells, dict) or any(map(np.ndim, cells.values()))):
+            raise InputError("given must map each of some columns to one value.")
+        return self._queries.simulate(n, cells or {}, rng)
 
     def log_probability(self, rows: pd.DataFrame) -> np.ndarray:
         """The log predictive density of each new row's filled cells, in the table's own units."""
-        rows = pd.DataFrame(rows)
+        try:
+            rows = pd.DataFrame(rows)
+        except (TypeError, ValueError):
+            raise InputError("rows must be a DataFrame, or a list of rows.") from None
         if isinstance(rows.columns, pd.RangeIndex):
             rows = rows.set_axis(rows.columns + 1, axis=1)
         if rows.empty:

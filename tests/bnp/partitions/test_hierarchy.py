@@ -13,6 +13,7 @@ import bnp
 from bnp import partitions as p
 from bnp.partitions.hierarchy.inheritance import Drift, Inheritance, Mutation
 from bnp.partitions.hierarchy.reading import read_objects
+from bnp.partitions.hierarchy.result import _thin_leaves
 from bnp.partitions.hierarchy.sampler import TreeRunner
 from bnp.partitions.hierarchy.topics import Latent, Topics
 from experiments.planted import taxonomy
@@ -198,3 +199,24 @@ def test_counts_are_told_from_features_and_may_be_listed(tmp_path):
         p.discover_tree(wide - 1, data="words")
     with pytest.raises(bnp.InputError, match="limit of 2,000,000"):
         p.discover_tree(wide * 10_000)
+
+
+def test_no_word_and_no_count_is_lost():
+    counts = np.array([[3, 0, 0, 1, 0], [0, 2, 0, 0, 4], [0, 0, 5, 0, 0], [1, 0, 0, 1, 0]])
+    wide = pd.DataFrame(counts, columns=["name", "subject", "cat", "rare", "dog"])
+    wide.insert(0, "document", [17, 3, 40, 29])
+    wide["unused"] = 0
+    items, read = read_objects(wide.replace({"rare": {0: np.nan}}), None, "words")
+    np.testing.assert_array_equal(read, counts)
+    assert (items.names.tolist(), items.notes) == (["17", "3", "40", "29"], [])
+    listed = pd.DataFrame({"document": [1, 2], "word": ["cat", "dog"], "n": [2, 3], "tf": 0.5})
+    items, read = read_objects(listed, None, "auto")
+    assert read.tolist() == [[2, 0], [0, 3]]
+    assert "'tf' was left out" in items.notes[0]
+    with pytest.raises(bnp.InputError, match="Every count"):
+        read_objects(listed.assign(n=0), None, "auto")
+
+
+def test_a_leaf_for_each_row_is_remarked_on():
+    assert _thin_leaves(np.array([[0, 1], [0, 2], [0, 3], [0, 4], [0, 4]]))
+    assert not _thin_leaves(np.array([[0, 1], [0, 1], [0, 2], [0, 2], [0, 3]]))

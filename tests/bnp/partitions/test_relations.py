@@ -5,11 +5,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
+import xarray as xr
 from scipy.special import betaln
 from sklearn.metrics import adjusted_rand_score
 
 import bnp
 from bnp import partitions as p
+from bnp.io.links import read_cells
 from bnp.partitions.relations.network import read_network
 from bnp.partitions.relations.relation import Relation, Shape
 from bnp.partitions.relations.sampler import RelationsRunner
@@ -200,13 +202,53 @@ FOLLOWS = np.array([[np.nan, 1, 0, 0], [1, np.nan, 1, 0], [0, 0, np.nan, 1], [1,
         "who,ann,bo,cy,di\nann,,x,,\nbo,x,,x,\ncy,,,,x\ndi,x,,,\n",
         "0,1,0,0\n1,0,1,0\n0,0,0,1\n1,0,0,0\n",
         ",0,1,2,3\n0,0,1,0,0\n1,1,0,1,0\n2,0,0,0,1\n3,1,0,0,0\n",
+        "id,11,12,13,14\n11,-,1,0,0\n12,1,-,1,0\n13,0,0,-,1\n14,1,0,0,-\n",
+        "11,12,13,14\n0,1,0,0\n1,0,1,0\n0,0,0,1\n1,0,0,0\n",
+        "who,ann,bo,cy,di\nann,,✔,,\nbo,✔,,✔,\ncy,,,,✔\ndi,✔,,,\n",
+        "who,ann,bo,cy,di\nann,n,y,n,n\nbo,y,n,y,n\ncy,n,n,n,y\ndi,y,n,n,n\n",
+        "# FromNodeId\tToNodeId\n1\t2\n2\t1\n2\t3\n3\t4\n4\t1\n",
+        "from,to,note\nann,bö,\nbo\u0308,ann,\nbö,cy,\ncy,di,\ndi,ann,\n",
     ],
 )
 def test_lists_and_matrices_read_alike(text, tmp_path):
-    (tmp_path / "follows.csv").write_text(text)
+    (tmp_path / "follows.csv").write_text(text, "utf-8")
     shape, array = as_array(tmp_path / "follows.csv")
     assert shape == Shape((0, 0), True)
     np.testing.assert_array_equal(array, FOLLOWS)
+
+
+def test_matrices_keep_their_ids_and_unknown_cells(tmp_path):
+    path, known = tmp_path / "links.csv", np.nan_to_num(FOLLOWS)
+    np.savetxt(path, FOLLOWS)
+    np.testing.assert_array_equal(as_array(path)[1], FOLLOWS)
+    np.testing.assert_array_equal(as_array(pd.DataFrame(known).iloc[[2, 0, 3, 1]])[1], FOLLOWS)
+    noted = pd.DataFrame(known, list("abcd"), list("abcd")).assign(extra=1)
+    np.testing.assert_array_equal(as_array(noted, {"extra": "ignore"})[1], FOLLOWS)
+    path.write_text("who,a,b,c\nann,x,NA,\nbo,,x,\ncy,x,,\n")
+    np.testing.assert_array_equal(as_array(path)[1][0], [1, np.nan, 0])
+    path.write_text("person,tall\ncy,1\nbo,0\nann,0\n")
+    for source in (path, pd.Series([1, 0, 0], ["cy", "bo", "ann"])):
+        assert as_array(source)[1].tolist() == [0, 0, 1]
+    with pytest.raises(bnp.InputError, match="more than one row"):
+        as_array(xr.DataArray(known, {"who": list("abca"), "what": list("wxyz")}))
+    with pytest.raises(bnp.InputError, match="no cells"):
+        as_array(np.zeros((0, 3)))
+
+
+@pytest.mark.parametrize("text", ["ann,bo\n", "ann,bo\ncy,di\n", "1,2\n", "x,y\nann,bo\n"])
+def test_cells_to_predict_need_no_header(text, tmp_path):
+    (tmp_path / "at.csv").write_text(text)
+    cells = read_cells(tmp_path / "at.csv", ["from", "to"], np.array(["ann", "bo", "1", "2"]))
+    assert cells.to_csv(index=False, header=False).split() == text.removeprefix("x,y").split()
+
+
+@pytest.mark.slow
+def test_two_opposite_relations_do_not_cancel():
+    side = np.arange(24) % 2
+    chances = np.where((side[:, None] == side)[..., None] == [True, False], 0.9, 0.1)
+    links = np.random.default_rng(0).random(chances.shape) < chances
+    people, relations = p.discover_relations(links, sweeps=10, chains=2).labels.values()
+    assert (people.tolist(), relations.tolist()) == (side.tolist(), [0, 1])
 
 
 def test_direction_unlisted_cells_and_types_follow_the_data_or_the_user():
@@ -236,6 +278,8 @@ def test_direction_unlisted_cells_and_types_follow_the_data_or_the_user():
         ("from,to\nann,bo\nbo,\n", "row 3, column 'to'"),
         (",a,b,c\na,0,2,5\nb,2,0,7\nc,3,4,0\n", "row 2, column 'b'"),
         (",a,b,c\na,0,0,0\nb,0,0,0\nc,0,0,0\n", "both links and known absences"),
+        ("user,item,rating\nann,tea,5\nbo,gin,3\n", "row 2, column 'rating'"),
+        ("a,b,ok\n" + "ann,bo,1\nbo,cy,0\n" * 15 + "cy,bo,l\n", "row 32, column 'ok'"),
         ("name\nann\nbo\n", "neither a matrix"),
     ],
 )

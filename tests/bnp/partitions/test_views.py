@@ -179,7 +179,9 @@ def test_probabilities_are_normalised_and_simulation_follows_them(gappy):
     joint = np.exp(found.log_probability(pd.DataFrame({"count_3": range(80), "binary_1": 1})))
     alone = np.exp(found.log_probability(pd.DataFrame({"binary_1": [1], "real_0": np.nan})))
     assert joint.sum() == pytest.approx(alone[0], abs=0.002)
-    drawn = found.simulate(4000, given={"binary_1": 1})
+    blank = pd.DataFrame({"binary_1": 1, "real_0": ["", "NA"]})
+    assert np.exp(found.log_probability(blank)) == pytest.approx(alone[0])
+    drawn = found.simulate(4000, given=pd.Series({"binary_1": 1}))
     assert (drawn.binary_1 == 1).all()
     checks.assert_frequencies(drawn.count_3.tolist(), dict(enumerate(joint)))
     below = np.exp(found.log_probability(pd.DataFrame({"real_4": np.arange(-19.95, 2, 0.1)}))).sum()
@@ -199,6 +201,8 @@ def test_bad_questions_are_refused_by_name(gappy):
     for ask, words in (
         (lambda: found.simulate(5, {"category_2": "z"}), "'z' is not one of a, b"),
         (lambda: found.simulate(5, {"count_3": 1.5}), "is not a count"),
+        (lambda: found.simulate(5, {"count_3": [1, 2]}), "to one value"),
+        (lambda: found.log_probability("rows.csv"), "must be a DataFrame"),
         (lambda: found.simulate(0), "whole number"),
         (lambda: found.similarity(column="real0"), "real_0"),
         (lambda: found.impute(90), "between 0 and 1"),
