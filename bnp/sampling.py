@@ -56,7 +56,7 @@ def log_beta(a: Array, b: Array) -> Array:
 
     def stirling(x: Array) -> Array:
         y = x + 6
-        series = reduce(lambda total, term: total * (1 / y) ** 2 + term, _STIRLING) / y
+        series = reduce(lambda total, term: total * (1 / y) ** 2 + term, _STIRLING, 0 * y) / y
         return (y - 0.5) * jnp.log(y) + series
 
     def rising(x: Array) -> Array:

@@ -78,7 +78,7 @@ class Workers(ExitStack):
             if self.resume and not isinstance(result, Failure):
                 # A cache that cannot be written costs only the chance to resume.
                 with suppress(InputError, OSError), write_atomically(paths[number]) as draft:
-                    np.savez(draft, **result)  # type: ignore[arg-type]
+                    np.savez(draft, **result)
 
         if self.client is None or not pending:
             serial = serial or self.serial

@@ -51,7 +51,9 @@ class GP(Distribution):
         self.observed = jnp.broadcast_to(jnp.asarray(observed, bool), shape)
         if not callable(mean):
             mean = ConstantMean(mean)
-        self.mean_function = mean if isinstance(mean, eqx.Module) else jax.tree_util.Partial(mean)
+        self.mean_function: Any = (
+            mean if isinstance(mean, eqx.Module) else jax.tree_util.Partial(mean)
+        )
         super().__init__(shape[:-1], shape[-1:], validate_args=False)
 
     def _covariance(self, x: Points, noise: Array, observed: Array) -> Matrix:

@@ -52,7 +52,7 @@ def mask_expressions(kernels: Sequence[Kernel]) -> tuple[list[Masked], list[list
         mask = np.zeros((most_terms, len(fillers)), bool)
         for row, term in enumerate(kernel.terms()):
             mask[row, [placement[leaf] for leaf in term]] = True
-        masked.append(Masked(jax.tree.map(lambda value: np.asarray(value, float), slots), mask))  # type: ignore[arg-type]
+        masked.append(Masked(jax.tree.map(lambda value: np.asarray(value, float), slots), mask))
     return masked, placements
 
 

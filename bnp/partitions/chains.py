@@ -1,6 +1,6 @@
 """Run Markov chains over several partitions at once until they agree on all of them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Annotated, Any, NamedTuple, Protocol
 
@@ -84,7 +84,7 @@ def _begin(runner: Runner) -> None:
     runner.sweep()  # So that no two threads compile the same program.
 
 
-def _run(passed: int, length: int, runner: Runner) -> Sequence[Any]:
+def _run(passed: int, length: int, runner: Runner) -> list[Any]:
     marks = set(passed + np.linspace(length - 1, 0, min(length, _MOST_DRAWS)).astype(int))
     draws = []
     for number in range(passed + length):

@@ -151,7 +151,7 @@ class CRPSticks(_PitmanYor):
         size = checked_size("max_clusters", max_clusters)
         super().__init__(concentration, size, discount, validate_args)
 
-    def _shapes(self) -> list[Array]:
+    def _shapes(self) -> tuple[Array, ...]:
         alpha, d = self._along_events()
         return jnp.broadcast_arrays(1.0 - d, alpha + d * jnp.arange(1.0, self.event_shape[0]))
 

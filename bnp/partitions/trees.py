@@ -20,7 +20,7 @@ from bnp.partitions.prior import log_cohesion
 
 Paths = Int[Array, "n depth"]
 Shared = Int[Array, "n n"]
-Tree = str | Sequence[Sequence[object]] | np.ndarray
+type Tree = str | Sequence[Sequence[object]] | np.ndarray
 
 MOST_TREES = 100_000
 

@@ -66,7 +66,7 @@ class GraphBandit(Study):
             part = xr.concat(played, "agent").assign(payoff=(("world", "node"), worlds))
             parts.append(part.assign(_judged(graph, played[0])))
         found = xr.concat(parts[::-1], "world").assign_coords(agent=list(_MODELS))
-        found["adjacency"] = (("node", "neighbour"), np.squeeze(graph.adjacency))  # type: ignore[arg-type]
+        found["adjacency"] = (("node", "neighbour"), np.squeeze(graph.adjacency))
         if (trials := tasks.people("wu2021")) is not None:
             found["people"] = trials.groupby("trial")["reward"].mean().to_xarray() / 100
         return xr.DataTree(found)

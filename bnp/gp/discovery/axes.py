@@ -34,7 +34,7 @@ class Axis:
         if self.origin is None:
             return f"{self.name} = {spelled(number, self.span / 10)}" + " s" * self.is_duration
         unit = "D" if self.span > 30 else "m" if self.span > 0.05 else "ms"
-        return np.datetime_as_string(self.labels(np.array(number)), unit).replace("T", " ")  # type: ignore[call-overload]
+        return np.datetime_as_string(self.labels(np.array(number)), unit).replace("T", " ")
 
     def unit(self, length: float) -> tuple[str, float]:
         """The unit that suits a length, and its size."""

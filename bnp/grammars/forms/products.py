@@ -113,7 +113,7 @@ class Grid(Form):
             slid[axis, sliding] += step
             modes = ["wrap" if isinstance(line, Ring) else "clip" for line in self.lines]
             if sliding.sum() > members.sum():
-                yield self._placed(graph, np.ravel_multi_index(slid, shape, modes))  # type: ignore[call-overload]
+                yield self._placed(graph, np.ravel_multi_index(slid, shape, modes))
 
     def entity_moves(self, graph: Graph, entity: int, near: Nearness) -> Iterator[Graph]:
         home = int(graph.homes[entity])

@@ -16,13 +16,11 @@ from bnp.partitions.hierarchy.inheritance import Channel, Drift, Inheritance, Mu
 from bnp.partitions.hierarchy.reading import read_objects
 from bnp.partitions.hierarchy.result import Hierarchy, hierarchy_of
 from bnp.partitions.hierarchy.sampler import TreeRunner
+from bnp.partitions.hierarchy.starts import by_shared_words, frequencies, nested_clusters
 from bnp.partitions.hierarchy.topics import Topics
 from bnp.partitions.prior import PartitionPrior
-from bnp.partitions.starts import start_from
 from bnp.runtime import double_precision, padded_size, seed_for
 from bnp.settings import configure, setting
-
-_AXES_AT_START = 24
 
 
 class TreeSettings(ChainSettings):
@@ -53,17 +51,17 @@ def discover_tree(
     items, counts = read_objects(table, types, chosen.data)
     n, rng = len(items.names), np.random.default_rng(seed_for(seed, "tree"))
     size, prior = padded_size(n, 8), PartitionPrior.vague()
-    columns = items.columns if counts is None else _frequencies(counts, rng)
+    columns = items.columns if counts is None else frequencies(counts, rng)
     points = as_points(columns)
     inheritance = Inheritance.of(_channels(columns, size, rng), chosen.depth)
-    start = partial(_nested_clusters, points, chosen.depth)
+    start = partial(nested_clusters, points, chosen.depth)
     by_features = partial(_FeatureRunner, jax.device_put(inheritance), n, size, prior, start)
     runners: list[TreeRunner] = []
-    new_runner = by_features
+    new_runner: Any = by_features
     if counts is not None:
         topics = Topics.of(np.pad(counts, ((0, size - n), (0, 0))), chosen.depth)
-        from_features = partial(_tree_of, by_features)
-        new_runner = partial(_WordRunner, jax.device_put(topics), n, size, prior, from_features)  # type: ignore[assignment]
+        from_features = partial(_tree_of, by_features, counts)
+        new_runner = partial(_WordRunner, jax.device_put(topics), n, size, prior, from_features)
 
     def kept(rng: np.random.Generator) -> TreeRunner:
         runners.append(new_runner(rng))
@@ -97,29 +95,18 @@ class _WordRunner(TreeRunner):
             self.renew()
 
 
-def _tree_of(new_runner: Any, rng: np.random.Generator) -> np.ndarray:
+def _tree_of(new_runner: Any, counts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Given words' levels, branches cannot merge. So a start comes from the words' frequencies."""
     runner = new_runner(rng)
     runner.begin()
     for _ in range(5):
         runner.sweep()
-    return runner.draw().labels
+    return by_shared_words(runner.draw().labels, counts)
 
 
 def _by_level(draws: list[list[Any]]) -> dict[str, np.ndarray]:
     labels = stacked(draws, lambda draw: draw.labels)
     return {f"rows at level {n + 1}": labels[:, :, n] for n in range(labels.shape[2])}
-
-
-def _frequencies(counts: np.ndarray, rng: np.random.Generator) -> list[ItemColumn]:
-    """The main axes of the words' root frequencies, mixed at random so that columns are alike."""
-    roots = np.sqrt(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1))
-    roots -= roots.mean(axis=0)
-    axes = rng.standard_normal((roots.shape[1], _AXES_AT_START))
-    for _ in range(2):
-        axes = np.linalg.qr(roots.T @ (roots @ axes))[0]
-    mixed = roots @ axes @ np.linalg.qr(rng.standard_normal((axes.shape[1],) * 2))[0]
-    return [ItemColumn("", "real", own + 1e-9 * rng.standard_normal(len(own))) for own in mixed.T]
 
 
 def _channels(columns: list[ItemColumn], size: int, rng: np.random.Generator) -> list[Channel]:
@@ -136,16 +123,3 @@ def _channels(columns: list[ItemColumn], size: int, rng: np.random.Generator) ->
             )
             channels.append((Drift if "real" in kinds else Mutation).of(values))
     return channels
-
-
-def _nested_clusters(points: np.ndarray, depth: int, rng: np.random.Generator) -> np.ndarray:
-    """k-means with too many centres, and then again on those centres for each level above."""
-    most = min(max(len(points) // 3, 1), 24)
-    labels = [np.unique(start_from(points, points, rng, most).labels, return_inverse=True)[1]]
-    for level in range(depth - 2, 0, -1):
-        members = labels[0] == np.arange(labels[0].max() + 1)[:, None]
-        centres = members @ np.nan_to_num(points) / members.sum(axis=1, keepdims=True)
-        count = min(round(1.3 * most ** (level / (depth - 1))), len(centres))
-        above = start_from(centres, centres, rng, count).labels
-        labels.insert(0, np.unique(above, return_inverse=True)[1][labels[0]])
-    return np.array(labels)

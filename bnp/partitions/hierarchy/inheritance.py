@@ -17,8 +17,6 @@ from bnp.sampling import metropolis_on_logs
 
 type Message = tuple[Array, ...]
 
-_NOISE = 0.25
-
 
 class Channel(eqx.Module):
     """Columns of one kind. Each has its own noise; the rate of change is shared within a level."""
@@ -116,10 +114,16 @@ def _plus(first: Message, second: Message, sign: int = 1) -> Message:
     return tuple(a + sign * b for a, b in zip(first, second, strict=True))
 
 
+def _noise(latent: tuple) -> Array:
+    """Columns may be as alike in noise as in rates, or pure noise would get a leaf a row."""
+    (*_, typical, spread), own = latent
+    return typical * own ** (spread / (1 + spread))
+
+
 def _upwards(channel: Channel, latent: tuple, sums: Array, links: Links) -> tuple[list, list]:
     """By level: what each node's items say of it, and from level 1 what that says of its parent."""
-    rates, noise = latent
-    ups, passed = [channel.observed(sums, noise)], []  # type: list[Message], list[Message]
+    rates, ups = latent[0], [channel.observed(sums, _noise(latent))]
+    passed: list[Message] = []
     for level in reversed(range(len(links))):
         passed.insert(0, channel.passed(ups[0], rates[level]))
         ups.insert(0, tuple(jnp.tensordot(links[level], part, 1) for part in passed[0]))
@@ -150,7 +154,8 @@ def _gains(
 
 
 class Inheritance(Likelihood):
-    """`latent` holds, for each channel, its levels' rates and its columns' noise."""
+    """`latent` holds, for each channel, two arrays: its levels' rates, then the typical noise
+    and its spread; and each column's own factor of noise."""
 
     channels: list[Channel]
 
@@ -179,7 +184,7 @@ class Inheritance(Likelihood):
         ):
             messages, cut = (
                 _upwards(channel, latent, own, links),
-                channel.observed(cells, latent[1]),
+                channel.observed(cells, _noise(latent)),
             )
             each.append(_gains(channel, latent[0], links, messages, cut, len(links)))
         return jax.tree.map(lambda *gains: sum(gains), *each)
@@ -200,7 +205,7 @@ class Inheritance(Likelihood):
 
 
 def _centres(channel: Channel, levels: int) -> tuple[np.ndarray, np.ndarray]:
-    return np.full(levels, 1 / (levels + 1)), np.full(channel.statistics.shape[-1], _NOISE)
+    return np.r_[np.full(levels, 1 / (levels + 1)), 1, 1], np.ones(channel.statistics.shape[-1])
 
 
 def _renewed(links: Links, channel: Channel, latent: tuple, sums: Array, key: Array) -> tuple:

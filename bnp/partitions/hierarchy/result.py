@@ -128,13 +128,12 @@ def hierarchy_of(
         for kind in dict.fromkeys(types.values())
     )
     data, widths = "words" if topics else "features", np.bincount(levels)[1:].tolist()
-    notes = [f"The columns were taken for {data}: {basis}.", *_thin_leaves(paths)]
     return Hierarchy.of(
         groups,
         settings,
         seed,
         sampled.doubts,
-        [*notes, *sampled.notes, *items.notes],
+        [f"The columns were taken for {data}: {basis}.", *sampled.notes, *items.notes],
         headline=f"A tree of {len(paths):,} rows, with {' then '.join(map(str, widths))} "
         f"categor{'ies' if widths[-1] > 1 else 'y'}",
         sentences=_sentences(described, paths, items.names),
@@ -144,12 +143,6 @@ def hierarchy_of(
         types=types,
         sweeps=sampled.sweeps,
     )
-
-
-def _thin_leaves(paths: np.ndarray) -> list[str]:
-    """A leaf for each row explains noise as well as the objects' own noise does."""
-    alone = (np.bincount(paths[:, -1]) == 1).sum() > len(paths) / 2
-    return ["Most rows have a leaf of their own, as rows of pure noise would."] * bool(alone)
 
 
 def _marks(names: np.ndarray, two_valued: list[bool], contrasts: np.ndarray) -> list[str]:

@@ -1,7 +1,7 @@
 """One Markov chain over trees, the nested CRP's concentration and a likelihood's own unknowns."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -69,6 +69,7 @@ class TreeRunner:
     prior: PartitionPrior
     start: Callable[[np.random.Generator], np.ndarray]
     rng: np.random.Generator
+    tree: Tree = field(init=False)
 
     def begin(self) -> None:
         self._plant(self.start(self.rng), FIRST_SLOTS)

@@ -49,8 +49,8 @@ def features(real, codes, depth):
 
 def feature_likelihood(real, codes, upper, lower):
     same, seen = sum(np.equal.outer(z, z) for z in (upper, lower)), ~np.isnan(real)
-    covariance = (1 + same / 3 + 0.25 * np.eye(len(real)))[np.ix_(seen, seen)]
-    step, emit = ((np.eye(3) + odds * BASE) / (1 + odds) for odds in (1 / 3, 0.25))
+    covariance = (1 + same / 3 + np.eye(len(real)))[np.ix_(seen, seen)]
+    step, emit = ((np.eye(3) + odds * BASE) / (1 + odds) for odds in (1 / 3, 1))
     parents, total = dict(zip(lower, upper, strict=True)), BASE.copy()
     for branch in set(upper):
         below = np.ones(3)
@@ -101,7 +101,9 @@ def test_trees_of_words_match_enumeration(float64):
 
 
 def feature_world(paths, rng):
-    rates, noise = np.exp(rng.normal(0, 2, (2, 3))) / 4, np.exp(rng.normal(0, 2, (2, 1))) / 4
+    shared = np.exp(rng.normal(0, 2, (2, 5))) / [4, 4, 4, 1, 1]
+    own = np.exp(rng.normal(0, 2, (2, 1)))
+    rates, noise = shared[:, :3], shared[:, 3:4] * own ** (shared[:, 4:] / (1 + shared[:, 4:]))
     real, codes = np.full(len(paths), rng.normal()), np.full(len(paths), rng.choice(3, p=BASE))
     steps = zip([*paths.T[1:], np.arange(len(paths))], np.hstack([rates, noise]).T, strict=True)
     for nodes, (variance, odds) in steps:
@@ -109,7 +111,7 @@ def feature_world(paths, rng):
         redrawn = (rng.random(paths.size) < odds / (1 + odds))[nodes]
         codes = np.where(redrawn, rng.choice(3, paths.size, p=BASE)[nodes], codes)
     real[0] = np.nan
-    latent = list(zip(rates, noise, strict=True))
+    latent = list(zip(shared, own, strict=True))
     return eqx.tree_at(lambda own: own.latent, features(real, codes, 4), latent), codes
 
 
@@ -140,7 +142,7 @@ def test_the_chain_keeps_the_joint_distribution(world, float64):
 
     def measure(labels, latent, gamma, cells):
         leaves = [np.asarray(leaf, float) for leaf in jax.tree.leaves(latent)]
-        logs = np.concatenate([np.log(leaf) if len(leaf) < 5 else leaf[:2] for leaf in leaves])
+        logs = np.concatenate([np.log(leaf) if len(leaf) < 6 else leaf[:2] for leaf in leaves])
         same = labels[:, None] == labels[..., None]
         alike = (same * (cells[:, None] == cells)).sum(axis=(1, 2))
         return np.r_[logs, logs**2, gamma, gamma * same.sum(), same.sum(axis=(1, 2)), alike]
@@ -171,6 +173,12 @@ def recovers(kind, seed, **settings):
 @pytest.mark.parametrize("kind", WIDTHS)
 def test_planted_trees_are_recovered_on_nine_seeds_of_ten(kind):
     assert sum(recovers(kind, seed)[0] for seed in range(100, 110)) >= 9
+
+
+@pytest.mark.slow
+def test_pure_noise_has_one_category():
+    found = p.discover_tree(np.random.default_rng(0).normal(size=(48, 60)))
+    assert found.findings["n_categories"] == [1, 1]
 
 
 def test_a_tree_is_found_described_and_saved(tmp_path):
