@@ -13,8 +13,8 @@ import bnp
 from bnp import partitions as p
 from bnp.partitions.hierarchy.inheritance import Drift, Inheritance, Mutation
 from bnp.partitions.hierarchy.reading import read_objects
-from bnp.partitions.hierarchy.result import _thin_leaves
 from bnp.partitions.hierarchy.sampler import TreeRunner
+from bnp.partitions.hierarchy.starts import by_shared_words
 from bnp.partitions.hierarchy.topics import Latent, Topics
 from experiments.planted import taxonomy
 from tests import sampler_checks as checks
@@ -225,6 +225,10 @@ def test_no_word_and_no_count_is_lost():
         read_objects(listed.assign(n=0), None, "auto")
 
 
-def test_a_leaf_for_each_row_is_remarked_on():
-    assert _thin_leaves(np.array([[0, 1], [0, 2], [0, 3], [0, 4], [0, 4]]))
-    assert not _thin_leaves(np.array([[0, 1], [0, 1], [0, 2], [0, 2], [0, 3]]))
+def test_leaves_of_documents_start_under_those_that_share_their_words():
+    leaves = np.arange(12) % 4
+    counts = 20 * np.hstack([np.ones((12, 1)), np.eye(2)[leaves // 2], np.eye(4)[leaves]])
+    joined = by_shared_words(np.array([leaves, leaves]), counts)
+    assert checks.in_order(joined[0]) == checks.in_order(leaves // 2)
+    flat = by_shared_words(np.array([leaves, leaves]), np.delete(counts, [1, 2], axis=1))
+    assert flat[0].tolist() == leaves.tolist()
