@@ -52,7 +52,8 @@ def read_square(source: Any, most: int) -> Square | None:
     if len(table.cells) > most + 1:
         raise InputError(f"{table.path}: there are more rows than the limit of {most:,}.")
     if not table.headed:
-        return Square(np.arange(1, len(table.cells) + 1), _numbers(table), False)
+        # As for any table, a file's rows count from 1 and an array's from 0.
+        return Square(np.arange(len(table.cells)) + is_file, _numbers(table), False)
     names = table.cells.iloc[:, 0].map(as_text)
     names = names[[_key(name) not in TOTALS for name in names]]
     columns = [i for i, name in enumerate(table.names) if i and _key(name) not in TOTALS]

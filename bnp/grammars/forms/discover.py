@@ -9,7 +9,7 @@ from bnp import registry
 from bnp.errors import InputError, NumericalError
 from bnp.grammars.forms.gaussian import Features
 from bnp.grammars.forms.grammar import Form
-from bnp.grammars.forms.graph import Graph, walk
+from bnp.grammars.forms.graph import Graph
 from bnp.grammars.forms.likelihood import Fit
 from bnp.grammars.forms.observations import from_features, from_similarities
 from bnp.grammars.forms.reading import Table, read_table
@@ -69,10 +69,12 @@ def score(table: Any, form: str, graph: Graph, *, directed: bool = False, **sett
     read = read_table(table, chosen.data, None, chosen.standardise)
     if len(graph.homes) != len(read.names):
         raise InputError(f"The graph has {len(graph.homes)} entities, not {len(read.names)}.")
-    for node in range(graph.size):
-        if not walk(graph.edges, node).keys() & graph.occupied():
-            raise InputError(f"The graph's node {node} is not connected to any entity.")
+    graph.check_connected()
     if read.kind == "relation":
+        if directed not in kind.directions:
+            advice = f" Say directed={not directed}." * bool(kind.directions)
+            way = "a directed" if directed else "an undirected"
+            raise InputError(f"The form {form!r} does not apply to {way} relation.{advice}")
         fit = Relation(read.values, kind, directed).fit(graph)
         return float(fit.log_evidence + kind.log_prior(graph, directed))
     with one_blas_thread():

@@ -48,6 +48,12 @@ class Graph(NamedTuple):
         """The edges without direction, so that a cycle of two nodes is one link."""
         return list(dict.fromkeys([(a, b) if a < b else (b, a) for a, b in self.edges]))
 
+    def check_connected(self) -> None:
+        """A node that no entity can reach would have no scale."""
+        for node in range(self.size):
+            if not walk(self.edges, node).keys() & self.occupied():
+                raise InputError(f"The graph's node {node} is not connected to any entity.")
+
     def adjacency(self) -> np.ndarray:
         """Whether there is an edge, with the shape (from, to)."""
         matrix = np.zeros((self.size, self.size), bool)

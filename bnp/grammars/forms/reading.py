@@ -12,7 +12,7 @@ from bnp.io.items import read_items
 from bnp.io.square import read_square
 
 FEWEST_ENTITIES, MOST_ENTITIES, MOST_COLUMNS, MOST_EVENTS = 3, 100, 20_000, 10**9
-_UNEVEN_SPREAD = 30
+_UNEVEN_SPREAD, _INTRANSITIVE, _FEWEST_TO_TELL = 30, 1.4, 6
 
 
 class Table(NamedTuple):
@@ -29,6 +29,9 @@ def read_table(source: Any, kind: str, types: Mapping[Any, str] | None, standard
     place = source if isinstance(source, str | os.PathLike) else "The table"
     wants_features = kind == "features" or (kind == "auto" and bool(types or standardise))
     square = None if wants_features else read_square(source, MOST_ENTITIES)
+    notes: list[str] = []
+    if square and kind != "relation":
+        square = square._replace(values=_without_padding(square.values, notes))
     if kind == "auto":
         kind = _kind_of(square.values, square.named, place) if square else "features"
     if kind == "features":
@@ -39,7 +42,8 @@ def read_table(source: Any, kind: str, types: Mapping[Any, str] | None, standard
             "its first column, or with no names at all."
         )
     else:
-        table = Table(kind, square.names, square.values, [])
+        values = _both_ways(square.values, notes) if kind == "relation" else square.values
+        table = Table(kind, square.names, values, notes)
 
     n = len(table.names)
     if not FEWEST_ENTITIES <= n <= MOST_ENTITIES:
@@ -54,6 +58,39 @@ def read_table(source: Any, kind: str, types: Mapping[Any, str] | None, standard
     if kind == "relation":
         _check_relation(table, place)
     return table
+
+
+def _without_padding(values: np.ndarray, notes: list[str]) -> np.ndarray:
+    """A triangle of similarities is often saved with 0 in the other half."""
+    below, own = np.tri(len(values), k=-1, dtype=bool), values.diagonal()
+    for padding in (below, below.T):
+        half = values[padding.T & ~np.isnan(values)]
+        graded = (half % 1).any() or len(np.unique(half[half > 0])) > 1
+        if graded and not values[padding].any() and own.min() >= half.max():
+            notes.append("One half of the matrix is all 0, and was taken for empty.")
+            return np.where(padding, np.nan, values)
+    return values
+
+
+def _both_ways(values: np.ndarray, notes: list[str]) -> np.ndarray:
+    """A triangle has no direction. One without a 0 may be an order whose zeros are left blank."""
+    below = np.tri(len(values), k=-1, dtype=bool)
+    for empty in (below, below.T):
+        if np.isnan(values[empty]).all() and (values[empty.T] == 0).any():
+            notes.append("One half of the matrix is empty, so the relation holds both ways.")
+            return np.where(empty, values.T, values)
+    return values
+
+
+def _are_distances(values: np.ndarray) -> bool:
+    """Two things like a third are alike, so the main contrast of similarities is positive."""
+    if len(values) < _FEWEST_TO_TELL:
+        return False
+    others = np.where(np.eye(len(values)), np.nan, values)
+    centring = np.eye(len(values)) - 1 / len(values)
+    contrasts = centring @ np.nan_to_num(others - np.nanmean(others)) @ centring
+    lowest, *_, highest = np.linalg.eigvalsh(contrasts + contrasts.T)
+    return bool(-lowest > _INTRANSITIVE * highest + 1e-9 * np.nanmax(np.abs(others)))
 
 
 def _kind_of(values: np.ndarray, named: bool, place: Any) -> str:
@@ -73,6 +110,11 @@ def _kind_of(values: np.ndarray, named: bool, place: Any) -> str:
             f"{place}: these whole numbers could be counts of a relation, or ratings. Say "
             "data=relation, or data=similarity with an empty diagonal. Convert distances first, "
             "as with 1 − d / max(d)."
+        )
+    if np.isnan(values.diagonal()).all() and others.min() >= 0 and _are_distances(mirrored):
+        raise InputError(
+            f"{place}: these look like distances. Convert them, as with 1 − d / max(d), or say "
+            "data=similarity if a larger number does mean more alike."
         )
     return "similarity"
 

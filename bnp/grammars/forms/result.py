@@ -117,6 +117,9 @@ def forms_of(table: Table, entries: list[Entry], settings: Configurable, seed: i
         headline = f"No structure: one cluster of {n} entities"
     headline += f"; too close to call against {', '.join(close)}" * bool(close)
     sentences = [_ranked(entry, best, same) for entry in entries]
+    notes = [f"The table was read as {_basis(table)}.", *table.notes]
+    if table.kind != "relation" and not best.fit.graph.edges and k > n / 2:
+        notes.append("Many entities are alone and no cluster is linked, as with pure noise.")
     sentences += ["", *_clusters(graph, table.names)]
     groups = {
         "rows": xr.Dataset({"names": ("row", table.names), "labels": ("row", graph["home"].values)})
@@ -126,7 +129,7 @@ def forms_of(table: Table, entries: list[Entry], settings: Configurable, seed: i
         settings,
         seed,
         [f"the edges' lengths in the {e.name}" for e in entries if not e.fit.converged],
-        [f"The table was read as {_basis(table)}.", *table.notes],
+        notes,
         headline=headline,
         sentences=sentences,
         form=best.name,

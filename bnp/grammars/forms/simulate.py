@@ -3,6 +3,7 @@
 import numpy as np
 from jaxtyping import ArrayLike
 
+from bnp.errors import InputError
 from bnp.grammars.forms.field import inverses, precision, terminals
 from bnp.grammars.forms.graph import Graph
 from bnp.runtime import seed_for
@@ -22,6 +23,14 @@ def simulate(
     A length is one number, or one for each entity or each of `graph.links()`.
     """
     n, counts = len(graph.homes), (len(graph.homes), len(graph.homes), len(graph.links()))
+    graph.check_connected()
+    given = {"sigma": sigma, "entity_length": entity_length, "link_length": link_length}
+    for (name, own), count in zip(given.items(), counts, strict=True):
+        numbers = np.asarray(own, float)
+        if numbers.shape not in ((), (1,), (count,)) or not all(
+            0 < x < np.inf for x in numbers.flat
+        ):
+            raise InputError(f"{name} must be one positive number, or {count} of them.")
     lengths = map(np.broadcast_to, (sigma**2, entity_length, link_length), counts)
     matrix = precision(terminals(graph), 1 / np.concatenate(list(lengths)), n + graph.size)
     rng = np.random.default_rng(seed_for(seed, "forms", "features"))

@@ -72,6 +72,10 @@ def decomposition_of(
 ) -> Decomposition:
     """Predictions for a binary column are kept between its two values."""
     mean, dims = matrix.origin + matrix.unit * fit.mean, ("row", "column")
+    if np.ptp(matrix.origin):  # A column that has its own origin and never varies stays there.
+        mean = np.where(
+            np.nanmin(matrix.values, 0) == np.nanmax(matrix.values, 0), matrix.origin, mean
+        )
     cells = {
         "observed": (dims, matrix.values),
         "mean": (dims, np.where(matrix.binary, mean.clip(*matrix.ends), mean)),

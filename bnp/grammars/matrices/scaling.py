@@ -34,8 +34,11 @@ class Matrix(NamedTuple):
 
     def standardised(self, rng: np.random.Generator) -> np.ndarray:
         """With a little noise, as values that repeat exactly would have an unbounded density."""
-        spread = np.sqrt(np.where(self.binary, _BINARY_NOISE, _LEAST_NOISE))
-        return (self.values - self.origin) / self.unit + rng.normal(0, spread, self.values.shape)
+        standard = (self.values - self.origin) / self.unit
+        # Among other columns, more noise than a binary one's share would pass for a factor.
+        variances = 1 if self.binary.all() else np.nanvar(standard, axis=0)
+        spread = np.sqrt(np.maximum(self.binary * _BINARY_NOISE * variances, _LEAST_NOISE))
+        return standard + rng.normal(0, spread, standard.shape)
 
 
 def read_matrix(table: Any, types: Mapping[Any, str] | None, scale: str) -> Matrix:
@@ -107,6 +110,9 @@ def _scales(
     varies = np.nanmax(values, axis=0) > np.nanmin(values, axis=0)
     if scale == "columns" or (scale == "auto" and not binary.all()):
         centred = (values - means)[:, varies]
+        # With the noise that they will be fitted with: a word's columns predict each other exactly.
+        added = np.sqrt(binary[varies] * _BINARY_NOISE * np.nanvar(centred, axis=0))
+        centred = np.random.default_rng(0).normal(centred, added)
         noise, counts = _noise_sds(centred), np.sum(~np.isnan(centred), axis=0)
         gaps, chance = np.abs(np.log(noise / np.median(noise))), 1 / np.sqrt(counts - 1)
         uneven = (gaps > np.log(_UNLIKE) + 4 * chance).any() or np.median(gaps - chance) > 0.15

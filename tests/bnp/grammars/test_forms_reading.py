@@ -13,6 +13,7 @@ ALIKE = np.array([[1, 0.5, 0.25, 0.1], [0.5, 1, 0.4, 0.2], [0.25, 0.4, 1, 0.6], 
 FRAME = pd.DataFrame(ALIKE, NAMES, NAMES)
 CLEAN, BARE = FRAME.to_csv(), FRAME.to_csv(header=False, index=False)
 LINKS = np.eye(4, k=1)
+APART = np.abs(np.arange(6)[:, None] - np.arange(6)) / 2
 
 
 @pytest.fixture
@@ -49,10 +50,10 @@ def test_a_square_matrix_is_read_however_it_is_saved(read, source):
     np.testing.assert_array_equal(table.values, ALIKE)
 
 
-@pytest.mark.parametrize("source", [BARE, "Colours\n" + BARE, ALIKE])
-def test_a_matrix_needs_no_names(read, source):
+@pytest.mark.parametrize(("source", "first"), [(BARE, 1), ("Colours\n" + BARE, 1), (ALIKE, 0)])
+def test_a_matrix_needs_no_names(read, source, first):
     table = read(source)
-    assert (table.kind, table.names.tolist()) == ("similarity", [1, 2, 3, 4])
+    assert (table.kind, table.names.tolist()) == ("similarity", [*range(first, first + 4)])
     np.testing.assert_array_equal(table.values, ALIKE)
 
 
@@ -96,8 +97,9 @@ def test_the_kind_of_data_is_told_from_the_table(read, source, kind):
         ("a,b\nann,bob\nbob,cy\ncy,dan\ndan,ann\n", {}, "list of pairs"),
         ("from,to,n\n1,2,5\n2,3,1\n3,4,2\n4,1,2\n", {}, "list of pairs"),
         (1 - ALIKE, {}, "If these are distances"),
+        (np.where(np.tri(6, k=-1), APART, np.nan), {}, "look like distances"),
         (3 * (LINKS + LINKS.T), {}, "counts of a relation, or ratings"),
-        (ALIKE, {"data": "relation"}, "from '1' to '2' is 0.5"),
+        (ALIKE, {"data": "relation"}, "from '0' to '1' is 0.5"),
         (np.ones((4, 6)), {"data": "similarity"}, "must be a square matrix"),
         (np.zeros((4, 4)), {}, "the same for every pair"),
         (np.ones((4, 6)), {}, "no column of data varies"),
@@ -116,6 +118,43 @@ def test_a_faulty_table_gets_a_message_with_the_cause(tmp_path, source, settings
         source = tmp_path / "table.csv"
     with pytest.raises(bnp.InputError, match=message):
         forms.discover(source, **settings)
+
+
+@pytest.mark.parametrize("half", [np.tril(ALIKE), pd.DataFrame(np.triu(ALIKE), NAMES, NAMES)])
+def test_a_triangle_may_be_padded_with_zeros(half):
+    graph = forms.Graph.of([(0, 1)], [0, 0, 1, 1])
+    assert forms.score(half, "chain", graph) == forms.score(ALIKE, "chain", graph)
+
+
+def test_similarities_with_no_diagonal_are_not_taken_for_distances(read):
+    assert read(np.where(np.eye(6), np.nan, np.exp(-APART))).kind == "similarity"
+
+
+def test_a_triangle_of_links_holds_both_ways(read):
+    links = LINKS + LINKS.T
+    np.testing.assert_array_equal(read(np.where(np.tri(4), links, np.nan)).values, links)
+    np.testing.assert_array_equal(read(np.triu(np.ones((4, 4)))).values, np.triu(np.ones((4, 4))))
+
+
+def test_a_form_is_scored_only_on_relations_that_it_applies_to():
+    graph = forms.Graph.of([(0, 1)], [0, 0, 1, 1])
+    for form, message in (("tree", "does not apply"), ("order", "Say directed=True")):
+        with pytest.raises(bnp.InputError, match=message):
+            forms.score(LINKS, form, graph)
+
+
+@pytest.mark.parametrize(
+    ("homes", "length", "message"),
+    [([0, 1], 0, "positive"), ([0, 1], [1, 2], "or 1 of them"), ([0, 3], 1, "node 2")],
+)
+def test_a_faulty_graph_is_not_simulated(homes, length, message):
+    with pytest.raises(bnp.InputError, match=message):
+        forms.simulate(forms.Graph.of([(0, 1)], homes), 5, link_length=length)
+
+
+def test_unrelated_rows_are_likened_to_noise():
+    found = forms.discover(0.9 * np.eye(4) + 1e-4, forms="partition", restarts=0)
+    assert "pure noise" in found.notes[-1]
 
 
 def test_too_many_patterns_of_gaps_are_refused():

@@ -47,6 +47,23 @@ def test_clusters_are_found_in_any_units_and_gaps_are_filled():
     assert 0.85 < np.std(((filled - values) / found.cells["sd"].to_numpy())[gaps]) < 1.15
 
 
+@pytest.mark.parametrize("scale", ["auto", "columns"])
+def test_words_among_numbers_leave_the_noise_even(scale):
+    rng = np.random.default_rng(0)
+    for _ in range(6):
+        labels, signal = clustered(rng, 30, 14)
+        table = pd.DataFrame(rng.normal(signal, 0.3)).add_prefix("x")
+        table["colour"], table["first"] = np.array(["red", "green", "blue"])[labels], labels == 0
+        values = pd.DataFrame(read_matrix(table, None, scale).standardised(rng))
+        noise = (values - values.groupby(labels).transform("mean")).std()
+        assert noise.max() < 3 * noise.median()
+
+
+def test_a_centred_column_that_never_varies_is_filled_with_its_value():
+    values = np.c_[np.random.default_rng(0).normal(size=(12, 10)), [np.nan, *[2020] * 11]]
+    assert discover(values, depth=1, beam=1, folds=1, draws=8).imputed()[0, -1] == 2020
+
+
 def test_binary_features_are_found():
     rng = np.random.default_rng(0)
     owners = rng.random((80, 3)) < 0.3
