@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg import qr
 
 from bnp.errors import InputError
 from bnp.grammars.matrices.gaps import stand_in
@@ -12,7 +13,7 @@ from bnp.io.items import read_items
 
 FEWEST, MOST_ROWS, MOST_COLUMNS, MOST_CELLS = 10, 10_000, 5_000, 1_000_000
 _BINARY_NOISE, _LEAST_NOISE = 0.1, 1e-4
-_UNLIKE = 3.0
+_UNLIKE, _DERIVED = 3.0, 0.05
 _MOST_MISSING, _FEWEST_CELLS = 0.9, 50
 
 
@@ -84,7 +85,9 @@ def _numbers(column: Any) -> list[tuple[str, np.ndarray]]:
 def _noise_sds(centred: np.ndarray) -> np.ndarray:
     """Each column's unique SD, by some steps of factor analysis. Every column must vary."""
     spreads = np.sqrt(np.nanmean(centred**2, axis=0))
-    standard, noise = stand_in(centred / spreads), np.ones(len(spreads))
+    standard = stand_in(centred / spreads)
+    free = _underived(standard)
+    standard, noise = standard[:, free], np.ones(free.sum())
     reach = min(np.sqrt(len(standard)), _UNLIKE**2)
     # With few columns, more steps are needed, and they cost less.
     for step in range(np.clip(1000 // min(standard.shape), 4, 60)):
@@ -98,7 +101,18 @@ def _noise_sds(centred: np.ndarray) -> np.ndarray:
         squares = squares + own * spectrum.noise if step else squares / (1.001 - own) ** 2
         noise *= np.sqrt(squares)
         noise = noise.clip(max(np.median(noise) / reach, _LEAST_NOISE**0.5), standard.std(0))
-    return noise * spreads
+    shares = np.full(len(free), np.median(noise))
+    shares[free] = noise
+    return shares * spreads
+
+
+def _underived(standard: np.ndarray) -> np.ndarray:
+    """A mask without copies and sums of other columns, which would seem to have no noise."""
+    if len(standard) <= standard.shape[1] + 1:
+        return np.ones(standard.shape[1], bool)
+    triangle, order = qr(standard, mode="r", pivoting=True)
+    left = np.abs(triangle.diagonal())
+    return (left >= _DERIVED * np.median(left))[np.argsort(order)]
 
 
 def _scales(

@@ -59,6 +59,17 @@ def test_words_among_numbers_leave_the_noise_even(scale):
         assert noise.max() < 3 * noise.median()
 
 
+def test_copies_and_sums_of_columns_leave_the_noise_even():
+    rng = np.random.default_rng(0)
+    for _ in range(6):
+        labels, signal = clustered(rng, 30, 14)
+        cells = rng.normal(signal, 0.3)
+        table = np.c_[cells, 2.54 * cells[:, 0], cells[:, 1] + cells[:, 2]]
+        values = pd.DataFrame(read_matrix(table, None, "auto").standardised(rng)[:, :14])
+        noise = (values - values.groupby(labels).transform("mean")).std()
+        assert noise.max() < 3 * noise.median()
+
+
 def test_a_centred_column_that_never_varies_is_filled_with_its_value():
     values = np.c_[np.random.default_rng(0).normal(size=(12, 10)), [np.nan, *[2020] * 11]]
     assert discover(values, depth=1, beam=1, folds=1, draws=8).imputed()[0, -1] == 2020
