@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg import qr
 
 from bnp.errors import InputError
 from bnp.grammars.matrices.gaps import stand_in
@@ -12,7 +13,7 @@ from bnp.io.items import read_items
 
 FEWEST, MOST_ROWS, MOST_COLUMNS, MOST_CELLS = 10, 10_000, 5_000, 1_000_000
 _BINARY_NOISE, _LEAST_NOISE = 0.1, 1e-4
-_UNLIKE = 3.0
+_UNLIKE, _DERIVED = 3.0, 0.05
 _MOST_MISSING, _FEWEST_CELLS = 0.9, 50
 
 
@@ -34,8 +35,11 @@ class Matrix(NamedTuple):
 
     def standardised(self, rng: np.random.Generator) -> np.ndarray:
         """With a little noise, as values that repeat exactly would have an unbounded density."""
-        spread = np.sqrt(np.where(self.binary, _BINARY_NOISE, _LEAST_NOISE))
-        return (self.values - self.origin) / self.unit + rng.normal(0, spread, self.values.shape)
+        standard = (self.values - self.origin) / self.unit
+        # Among other columns, more noise than a binary one's share would pass for a factor.
+        variances = 1 if self.binary.all() else np.nanvar(standard, axis=0)
+        spread = np.sqrt(np.maximum(self.binary * _BINARY_NOISE * variances, _LEAST_NOISE))
+        return standard + rng.normal(0, spread, standard.shape)
 
 
 def read_matrix(table: Any, types: Mapping[Any, str] | None, scale: str) -> Matrix:
@@ -81,7 +85,9 @@ def _numbers(column: Any) -> list[tuple[str, np.ndarray]]:
 def _noise_sds(centred: np.ndarray) -> np.ndarray:
     """Each column's unique SD, by some steps of factor analysis. Every column must vary."""
     spreads = np.sqrt(np.nanmean(centred**2, axis=0))
-    standard, noise = stand_in(centred / spreads), np.ones(len(spreads))
+    standard = stand_in(centred / spreads)
+    free = _underived(standard)
+    standard, noise = standard[:, free], np.ones(free.sum())
     reach = min(np.sqrt(len(standard)), _UNLIKE**2)
     # With few columns, more steps are needed, and they cost less.
     for step in range(np.clip(1000 // min(standard.shape), 4, 60)):
@@ -95,7 +101,18 @@ def _noise_sds(centred: np.ndarray) -> np.ndarray:
         squares = squares + own * spectrum.noise if step else squares / (1.001 - own) ** 2
         noise *= np.sqrt(squares)
         noise = noise.clip(max(np.median(noise) / reach, _LEAST_NOISE**0.5), standard.std(0))
-    return noise * spreads
+    shares = np.full(len(free), np.median(noise))
+    shares[free] = noise
+    return shares * spreads
+
+
+def _underived(standard: np.ndarray) -> np.ndarray:
+    """A mask without copies and sums of other columns, which would seem to have no noise."""
+    if len(standard) <= standard.shape[1] + 1:
+        return np.ones(standard.shape[1], bool)
+    triangle, order = qr(standard, mode="r", pivoting=True)
+    left = np.abs(triangle.diagonal())
+    return (left >= _DERIVED * np.median(left))[np.argsort(order)]
 
 
 def _scales(
@@ -107,6 +124,9 @@ def _scales(
     varies = np.nanmax(values, axis=0) > np.nanmin(values, axis=0)
     if scale == "columns" or (scale == "auto" and not binary.all()):
         centred = (values - means)[:, varies]
+        # With the noise that they will be fitted with: a word's columns predict each other exactly.
+        added = np.sqrt(binary[varies] * _BINARY_NOISE * np.nanvar(centred, axis=0))
+        centred = np.random.default_rng(0).normal(centred, added)
         noise, counts = _noise_sds(centred), np.sum(~np.isnan(centred), axis=0)
         gaps, chance = np.abs(np.log(noise / np.median(noise))), 1 / np.sqrt(counts - 1)
         uneven = (gaps > np.log(_UNLIKE) + 4 * chance).any() or np.median(gaps - chance) > 0.15
