@@ -1,7 +1,7 @@
 """One Markov chain over views, their clusters of rows, and the columns' hyperparameters."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import jax
@@ -22,7 +22,12 @@ from bnp.partitions.views.view import View
 from bnp.runtime import padded_size, quickly_compiled
 from bnp.splitmix import quick_key
 
-_VISITS, _FEWEST_SPARED, _MERGING_SWEEPS, _TRIAL_SWEEPS = 64, 5_000, 3, 8
+_VISITS, _FEWEST_SPARED, _MERGING_SWEEPS, _TRIAL_SWEEPS, _FEW_ROWS = 64, 5_000, 3, 8, 512
+
+
+def rows_at_start(n: int) -> int:
+    """How many of the first rows a start is for."""
+    return n if n <= 3 * _FEW_ROWS else _FEW_ROWS
 
 
 class Table(NamedTuple):
@@ -102,23 +107,54 @@ class ViewsRunner:
     table: Table
     start: Callable[[np.random.Generator], list[tuple[np.ndarray, list[np.ndarray]]]]
     rng: np.random.Generator
+    view: View = field(init=False)
+    views: np.ndarray = field(init=False)
 
     def begin(self) -> None:
-        starts, tried = self.start(self.rng), []
         self.owners = self.table.view.owners()
+        if rows_at_start(self.table.n) < self.table.n:
+            self._grow()
+        else:
+            self._choose()
+
+    def _grow(self) -> None:
+        """Twin clusters fade far sooner among a few rows, so a chain on those comes first."""
+        view, rows, n, prior = self.table
+        few = rows_at_start(n)
+        first = ViewsRunner(
+            Table(view, jax.device_put(np.asarray(rows)[:few]), few, prior), self.start, self.rng
+        )
+        first.begin()
+        for _ in range(_TRIAL_SWEEPS):
+            first.sweep()
+        first._merge()
+        self.view, self.views = first.view, first.views
+        # A blocked step reseats the other rows by the first ones' sums, wherever they stand.
+        self.seatings = []
+        for own in first.seatings:
+            labels = np.where(np.arange(len(rows)) < n, np.argmax(own.counts), -1).astype(np.int32)
+            labels[:few] = own.labels
+            self.seatings.append(own._replace(labels=labels))
+        self.move_rows(greedy=True)
+
+    def _choose(self) -> None:
+        starts, tried = self.start(self.rng), []
         for views, labels in starts:
             self.view, self.views = self.table.view, views
             self.seatings = [self._seat(own) for own in labels]
-            # A start has too many clusters. Large ones are slow to fade, so merges undo them.
-            for _ in range(_MERGING_SWEEPS):
-                self.move_rows(greedy=True)
-                self.move_hyperparameters()
+            self._merge()
             for _ in range(_TRIAL_SWEEPS * (len(starts) > 1)):
                 self.sweep()
             tried.append(
                 (len(starts) > 1 and self._log_joint(), self.view, self.views, self.seatings)
             )
         _, self.view, self.views, self.seatings = max(tried, key=lambda own: own[0])
+
+    def _merge(self) -> None:
+        """A start has too many clusters. Large ones are slow to fade, so merges undo them."""
+        for _ in range(_MERGING_SWEEPS):
+            self.move_rows(greedy=True)
+            self.move_hyperparameters()
 
     def _log_joint(self) -> float:
         partitions = [np.bincount(self.views), *(np.asarray(own.counts) for own in self.seatings)]
@@ -129,8 +165,8 @@ class ViewsRunner:
         self.move_columns()
         self.move_hyperparameters()
 
-    def _seat(self, labels: np.ndarray, slots: int = FIRST_SLOTS) -> Seating:
-        n, rows = self.table.n, self.table.rows
+    def _seat(self, labels: np.ndarray) -> Seating:
+        n, rows, slots = self.table.n, self.table.rows, FIRST_SLOTS
         padded = np.full(len(rows), -1, np.int32)
         padded[:n] = labels[:n]
         while slots <= padded.max() + 1:
@@ -151,7 +187,10 @@ class ViewsRunner:
                 moved, overflow = quickly_compiled(_moved_rows)(None, mixture, seating, *given)
                 if not overflow:
                     break
-                seating = self._seat(np.asarray(seating.labels), more_slots(slots))
+                seating = seating._replace(
+                    counts=np.pad(seating.counts, (0, more_slots(slots) - slots)),
+                    statistics=np.pad(seating.statistics, ((0, more_slots(slots) - slots), (0, 0))),
+                )
             self.seatings[number] = moved
 
     def _fresh(self) -> Seating:

@@ -12,6 +12,7 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from bnp.io.items import ItemColumn
 from bnp.partitions.columns import as_points
 from bnp.partitions.starts import start_from
+from bnp.partitions.views.sampler import rows_at_start
 
 _ROWS_TESTED, _MOST_MARKS, _FEWEST_SURE, _SURE = 4000, 3000, 2000, 8.0
 
@@ -56,14 +57,15 @@ class Starts:
     columns: list[ItemColumn]
 
     def __post_init__(self) -> None:
-        self.points = [as_points([column]).astype(np.float32) for column in self.columns]
+        few = rows_at_start(len(self.columns[0].values))
+        self.points = [as_points([column])[:few].astype(np.float32) for column in self.columns]
         scores = np.minimum(dependence_scores(self.columns), _SURE)
         apart = _SURE - scores[np.triu_indices(len(scores), 1)]
         self.merges = linkage(apart, "average") if len(apart) else None
 
     def __call__(self, rng: np.random.Generator) -> list[tuple[np.ndarray, list[np.ndarray]]]:
         cuts = [rng.uniform(3.5, 5), rng.uniform(1.5, 2.5)]
-        if len(self.points[0]) < _FEWEST_SURE:
+        if len(self.columns[0].values) < _FEWEST_SURE:
             cuts.append(rng.uniform(0, 1.2))
         groups = [
             [1] if self.merges is None else fcluster(self.merges, _SURE - c, "distance")

@@ -137,6 +137,14 @@ def test_planted_views_are_recovered_on_nine_seeds_of_ten():
     assert sum(recovered(p.discover_views(table), *truth) for table, *truth in worlds) >= 9
 
 
+@pytest.mark.slow
+def test_a_long_table_keeps_no_twin_clusters():
+    table, *truth = crossed_table(20_000, [8, 8], [3, 5], np.random.default_rng(0))
+    found = p.discover_views(table)
+    assert recovered(found, *truth)
+    assert [(np.bincount(own) > 100).sum() for own in found.labels.T] == [3, 5]
+
+
 @pytest.fixture(scope="module")
 def gappy():
     table, views, labels = planted(0)
