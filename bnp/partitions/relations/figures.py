@@ -1,5 +1,6 @@
 """The figure of relations, sorted by their entities' clusters."""
 
+import textwrap
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -24,7 +25,7 @@ def relations_figure(found: "Relations") -> Figure:
     figure, axes = new_figure(down, across, 8.5 * down / across)
     for ax, (title, kinds, shades, labels, ids) in zip(axes.flat, panels, strict=False):
         sorted_matrix(ax, shades, labels, ids)
-        ax.set_title(title[:55], parse_math=False, fontsize=10)
+        ax.set_title(textwrap.shorten(title, 48, placeholder=" …"), parse_math=False, fontsize=10)
         ax.set_ylabel(kinds[0], parse_math=False)
         ax.set_xlabel(kinds[1], parse_math=False)
     for ax in axes.flat[len(panels) :]:

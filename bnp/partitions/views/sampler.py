@@ -130,7 +130,7 @@ class ViewsRunner:
         first._merge()
         self.view, self.views = first.view, first.views
         # A blocked step reseats the other rows by the first ones' sums, wherever they stand.
-        self.seatings = []
+        self.seatings: list[Seating] = []
         for own in first.seatings:
             labels = np.where(np.arange(len(rows)) < n, np.argmax(own.counts), -1).astype(np.int32)
             labels[:few] = own.labels
