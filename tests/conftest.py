@@ -21,7 +21,6 @@ BRIEF = {
     "test_trees",
     "test_expressions",
     "test_parts",
-    "test_contract",
     "test_contract_suite",
     "test_descriptions",
     "test_evidence",

@@ -14,6 +14,9 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 LONG = (
     "comparing.md",
     "curves.md",
+    "exploration.md",
+    "extending.md",
+    "plugins.md",
     "gp.md",
     "numpyro.md",
     "posteriors.md",

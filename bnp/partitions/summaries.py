@@ -101,7 +101,7 @@ def adjusted_rand_index(first: Any, second: Any) -> float:
     cells, rows, columns, total = (
         (c * (c - 1.0)).sum() for c in (both, both.sum(axis=1), both.sum(axis=0), both.sum())
     )
-    chance = rows * columns / total
+    chance = rows * columns / max(total, 1)
     room = (rows + columns) / 2 - chance
     return float((cells - chance) / room) if room else 1.0
 

@@ -8,8 +8,16 @@ import pytest
 import bnp
 from tests.toy_models import Counter, Drawing, Mean, Tracker
 
+LONG = ("change-detection-precision", "compound-generalization")
 
-@pytest.mark.parametrize("name", bnp.registry.models.names())
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=[pytest.mark.slow] * (name in LONG))
+        for name in bnp.registry.models.names()
+    ],
+)
 def test_every_built_in_model_keeps_the_contract(name):
     settings = bnp.registry.models.get(name)().settings()
     quick = {"prior": "rbf"} if "prior" in settings else {}

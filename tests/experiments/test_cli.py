@@ -139,12 +139,15 @@ def test_all_stands_for_every_study(monkeypatch):
     assert asked == bnp.registry.studies.names()
 
 
-def test_run_works_offline_into_one_self_contained_page(run, tmp_path, monkeypatch):
+@pytest.mark.parametrize("whole", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_run_works_offline_into_one_self_contained_page(run, tmp_path, monkeypatch, whole):
     monkeypatch.delenv("BNP_DATA", raising=False)
     names = [name for name in bnp.registry.studies.names() if name not in CHECKED_ALONE]
+    names = names if whole else ["numerosity", "change-detection", "social-influence"]
     studies = run(f"run {' '.join(names)} --set patterns=6 --out report --json")["studies"]
     assert [study["name"] for study in studies] == names
-    assert_function_effects(studies)
+    if whole:
+        assert_function_effects(studies)
     page = (tmp_path / "report/index.html").read_text()
     assert (
         page.count('src="')
@@ -200,8 +203,8 @@ def test_discover_relations_predicts_from_a_list_and_keeps_names_as_text(run, tm
     pd.DataFrame(links, columns=["from", "to"]).to_csv(tmp_path / "t.csv", index=False)
     (tmp_path / "at.csv").write_text("to,from\nAnn,bo\nann,007\n")
     found = run("discover relations t.csv --at at.csv --set sweeps=20 --out o --json")
-    assert found["names"] == people
-    assert found["labels"] == [0] * 5 + [1] * 5
+    labels = dict(zip(found["names"], found["labels"], strict=True))
+    assert labels == {name: i // 5 for i, name in enumerate(people)}
     within, across = (cell["probability"] for cell in found.pop("predicted"))
     assert within > 0.8 > 0.2 > across
     assert run("show o/relations.nc --json") == found

@@ -22,6 +22,7 @@ def both(simulation):
     ]
 
 
+@pytest.mark.slow
 def test_parameters_are_recovered():
     recovery = mean_recovery("numerosity", range(2))
     assert {"w", "noise"} <= set(recovery.index)

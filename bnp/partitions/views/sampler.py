@@ -110,12 +110,19 @@ class ViewsRunner:
     view: View = field(init=False)
     views: np.ndarray = field(init=False)
 
-    def begin(self) -> None:
+    def __post_init__(self) -> None:
         self.owners = self.table.view.owners()
+
+    def begin(self) -> None:
         if rows_at_start(self.table.n) < self.table.n:
             self._grow()
         else:
             self._choose()
+
+    def place(self, views: np.ndarray, labels: list[np.ndarray]) -> None:
+        """Stand at these partitions, with hyperparameters at the centres of their priors."""
+        self.view, self.views = self.table.view, views
+        self.seatings = [self._seat(own) for own in labels]
 
     def _grow(self) -> None:
         """Twin clusters fade far sooner among a few rows, so a chain on those comes first."""
@@ -130,7 +137,7 @@ class ViewsRunner:
         first._merge()
         self.view, self.views = first.view, first.views
         # A blocked step reseats the other rows by the first ones' sums, wherever they stand.
-        self.seatings: list[Seating] = []
+        self.seatings = []
         for own in first.seatings:
             labels = np.where(np.arange(len(rows)) < n, np.argmax(own.counts), -1).astype(np.int32)
             labels[:few] = own.labels
@@ -140,8 +147,7 @@ class ViewsRunner:
     def _choose(self) -> None:
         starts, tried = self.start(self.rng), []
         for views, labels in starts:
-            self.view, self.views = self.table.view, views
-            self.seatings = [self._seat(own) for own in labels]
+            self.place(views, labels)
             self._merge()
             for _ in range(_TRIAL_SWEEPS * (len(starts) > 1)):
                 self.sweep()

@@ -25,8 +25,8 @@ ROWS = np.array([[-1.0, 0, 0], [-0.8, 5, np.nan], [1.2, 1, 2], [np.nan, 4, 2]])
 
 def runner_at(rows, views, labels, rng):
     table = Table.of(CENTRE, rows, p.PartitionPrior.among(np.array(ALPHAS)))
-    runner = ViewsRunner(table, lambda _: [(np.array(views), list(labels))], rng)
-    runner.begin()
+    runner = ViewsRunner(table, None, rng)
+    runner.place(np.array(views), labels)
     return runner
 
 
