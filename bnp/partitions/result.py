@@ -158,6 +158,14 @@ def listed(names: Any, most: int = 8) -> str:
     )
 
 
+def by_type(types: dict[str, str], most: int = 8) -> str:
+    """What the columns were taken for, in words."""
+    return "; ".join(
+        f"{listed([name for name in types if types[name] == kind], most)} as {kind}"
+        for kind in dict.fromkeys(types.values())
+    )
+
+
 def _projection(columns: list[ItemColumn], points: np.ndarray, shown: np.ndarray) -> xr.Dataset:
     """One or two columns of numbers as they are, and otherwise the main axes."""
     if len(columns) <= 2 and not any(column.levels for column in columns):

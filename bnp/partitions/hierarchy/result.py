@@ -11,7 +11,7 @@ from bnp.found import Found
 from bnp.io.items import Items
 from bnp.partitions.chains import Sampled, stacked
 from bnp.partitions.hierarchy.topics import Topics
-from bnp.partitions.result import listed, paired_rows, profiles
+from bnp.partitions.result import by_type, listed, paired_rows, profiles
 from bnp.partitions.summaries import overlaps, point_partition, spread
 from bnp.partitions.trees import parse_tree
 from bnp.settings import Configurable
@@ -123,10 +123,7 @@ def hierarchy_of(
         ),
     }
     types = {column.name: "count" if topics else column.type for column in items.columns}
-    basis = "; ".join(
-        f"{listed([name for name in types if types[name] == kind])} as {kind}"
-        for kind in dict.fromkeys(types.values())
-    )
+    basis = by_type(types)
     data, widths = "words" if topics else "features", np.bincount(levels)[1:].tolist()
     return Hierarchy.of(
         groups,

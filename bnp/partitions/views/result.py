@@ -13,7 +13,7 @@ from bnp.errors import InputError
 from bnp.found import Found
 from bnp.io.items import ItemColumn, Items
 from bnp.partitions.chains import Sampled, stacked
-from bnp.partitions.result import listed, paired_rows
+from bnp.partitions.result import by_type, listed, paired_rows
 from bnp.partitions.summaries import co_clustering, point_partition, spread
 from bnp.partitions.views.predictive import BY_TYPE
 from bnp.partitions.views.queries import Queries
@@ -217,10 +217,7 @@ def views_of(
         _sentence(view, np.array(names)[point == view], own) for view, own in enumerate(clusters)
     ]
     types = {column.name: column.type for column in items.columns}
-    basis = "; ".join(
-        f"{listed([name for name in names if types[name] == kind], 20)} as {kind}"
-        for kind in dict.fromkeys(types.values())
-    )
+    basis = by_type(types, 20)
     return Views.of(
         groups,
         settings,

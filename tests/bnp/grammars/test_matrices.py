@@ -22,7 +22,11 @@ from tests.study_checks import checked_effects
 QUICK = {"beam": 1, "folds": 2, "draws": 12}
 KNOWN_MISS = pytest.param(
     "binary factorisation",
-    marks=pytest.mark.xfail(reason="on this matrix it goes a step too far, to (BG+G)(GBᵀ+G)+G"),
+    marks=pytest.mark.xfail(
+        raises=AssertionError,
+        strict=True,
+        reason="on this matrix it goes a step too far, to (BG+G)(GBᵀ+G)+G",
+    ),
 )
 
 
